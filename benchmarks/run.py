@@ -11,6 +11,7 @@ from pathlib import Path
 import graphs
 import learned
 import linear
+import photos
 import points
 from networks import DATA
 from timing import Table
@@ -24,6 +25,7 @@ def machine() -> Table:
     packages = ", ".join(
         f"{name} {version(name)}"
         for name in ("numpy", "scipy", "lapx", "POT", "pygmtools", "torch")
+        + ("transformers", "onnxruntime", "kornia", "opencv-python-headless")
     )
     return [
         ["processor", "cores", "peers"],
@@ -38,6 +40,7 @@ SECTIONS: list[Callable[[], Table]] = [
     points.rrwm,
     points.point_command,
     learned.cie_speed,
+    photos.published_networks,
 ]
 ON_REAL_DATA = [
     graphs.accuracy,
@@ -47,6 +50,9 @@ ON_REAL_DATA = [
     graphs.qaplib,
     learned.willow,
     learned.describe,
+    photos.photo_accuracy,
+    photos.sift,
+    photos.photo_speed,
 ]
 
 

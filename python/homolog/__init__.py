@@ -12,20 +12,26 @@ from ._homolog import VERSION, Matching
 
 __version__: str = VERSION
 __all__ = [
+    "Features",
     "Graph",
     "InputError",
     "Matching",
     "TooLargeError",
     "Transport",
+    "Verified",
     "assign",
     "assign_batch",
     "describe",
+    "extract",
     "match",
+    "match_features",
+    "match_images",
     "match_points",
     "qap",
     "qap_affinity",
     "qap_file",
     "sinkhorn",
+    "verify",
 ]
 
 TYPE_CHECKING = False
@@ -36,6 +42,7 @@ if TYPE_CHECKING:
     from ._describe import describe
     from ._graph import Graph
     from ._match import match, match_points
+    from ._photos import Features, Verified, extract, match_features, match_images, verify
     from ._qap import qap, qap_affinity, qap_file
 else:
 
@@ -45,7 +52,7 @@ else:
             raise AttributeError(f"module 'homolog' has no attribute {name!r}")
         from importlib import import_module
 
-        for part in ("._assign", "._describe", "._graph", "._match", "._qap"):
+        for part in ("._assign", "._describe", "._graph", "._match", "._photos", "._qap"):
             members = vars(import_module(part, __name__))
             globals().update({key: members[key] for key in __all__ if key in members})
         import_module(".nn", __name__)

@@ -128,6 +128,15 @@ def number(value: Any) -> Any:
     return value.item()
 
 
+def options(**given: Any) -> str:
+    """Options as the JSON that the native module reads."""
+
+    def plain(value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, os.PathLike) else number(value)
+
+    return json.dumps(given, default=plain)
+
+
 def search(method: Method, time_limit: float | None, seed: int) -> tuple[str, float | None, int]:
     options = dict(method) if isinstance(method, Mapping) else {"name": method}
     text = json.dumps(options, default=number)

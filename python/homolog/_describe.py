@@ -10,20 +10,22 @@ from . import _convert, _homolog
 from ._errors import InputError
 
 
-def picture(image: Any) -> NDArray[np.uint8] | _convert.Path:
-    """A path as it is, and anything else as rows × columns × channels of bytes."""
+def picture(image: Any) -> NDArray[np.uint8 | np.uint16] | _convert.Path:
+    """A path as it is, and anything else as rows × columns × channels of 8 or 16 bits."""
     if isinstance(image, str | os.PathLike):
         return image
     # A palette or CMYK image of Pillow's would otherwise pass for grey or RGBA.
-    pixels = np.asarray(image.convert("RGB") if hasattr(image, "getpalette") else image)
+    if hasattr(image, "getpalette") and not image.mode.startswith(("I", "F")):
+        image = image if image.mode in ("L", "RGB") else image.convert("RGBA")
+    pixels = np.asarray(image)
     if pixels.ndim not in (2, 3):
         raise InputError(f"image: it has the shape {pixels.shape}; give rows of pixels, or a path")
-    if pixels.dtype != np.uint8:
-        white = 1 if pixels.dtype.kind in "bf" else 65535 if pixels.dtype == np.uint16 else 255
-        if pixels.dtype.kind not in "biuf" or not ((pixels >= 0) & (pixels <= white)).all():
-            raise InputError(f"image: its values are not from 0 to {white}; convert it to uint8")
-        pixels = np.rint(pixels * (255 / white))
-    return np.atleast_3d(pixels).astype(np.uint8, copy=False)
+    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
+        return np.require(np.atleast_3d(pixels), f"u{pixels.itemsize}", "A")
+    white = 1 if pixels.dtype.kind in "bf" else 255
+    if pixels.dtype.kind not in "biuf" or not ((pixels >= 0) & (pixels <= white)).all():
+        raise InputError(f"image: its values are not from 0 to {white}; convert it to uint8")
+    return np.asarray(np.rint(np.atleast_3d(pixels) * np.float32(255 / white)), np.uint8)
 
 
 def positions(points: Any) -> list[list[float]]:
@@ -43,7 +45,7 @@ def describe(
 
     Args:
         image: The path of a JPEG, PNG, WebP or TIFF file, or an array of grey or RGB pixels:
-            bytes, or floats from 0 to 1.
+            uint8, uint16, or floats from 0 to 1.
         points: [x, y] in each row, with the first pixel's centre at (0, 0).
         backbone: A ResNet's safetensors file, or its name on the Hugging Face hub, from which it is
             downloaded once.

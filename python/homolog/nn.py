@@ -1,9 +1,8 @@
 """Models that learn from examples. They train and run in Rust, without PyTorch."""
 
 import json
-import os
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,21 +12,58 @@ from ._describe import picture, positions
 from ._errors import InputError
 from ._graph import Graph
 from ._homolog import History, Matching, weights_path
+from ._photos import Features, features_of, match_features
 
-__all__ = ["CIE", "History", "weights_path"]
+__all__ = ["CIE", "History", "SuperGlue", "weights_path"]
 
-#: Two graphs and their true pairs.
+#: Two inputs and their true pairs.
 Example: TypeAlias = tuple[Any, Any, _convert.Seeds]
+Input = TypeVar("Input")
 
 
-def _json(options: Mapping[str, Any]) -> str:
-    def plain(value: Any) -> Any:
-        return os.fspath(value) if isinstance(value, os.PathLike) else _convert.number(value)
+def _indexed(
+    lists: Mapping[str, Iterable[Example]],
+    convert: Callable[[Any], Input],
+    names: Callable[[Input], _convert.Names],
+) -> tuple[list[Input], list[list[tuple[list[int], _convert.Indices]]]]:
+    """The distinct inputs, and for each list of examples their indices and true pairs."""
+    # An input of many examples is converted once. Keeping its source keeps its id unique.
+    known: dict[int, tuple[int, Input, Any]] = {}
 
-    return json.dumps(options, default=plain)
+    def indexed(example: Example, place: str) -> tuple[list[int], _convert.Indices]:
+        try:
+            if not hasattr(example, "__len__") or len(example) != 3:
+                raise InputError("it is not a triple; give (a, b, true_pairs)")
+            for source in example[:2]:
+                if id(source) not in known:
+                    known[id(source)] = (len(known), convert(source), source)
+            (i, a, _), (j, b, _) = (known[id(source)] for source in example[:2])
+            return [i, j], _convert.seed_pairs(example[2], (names(a), names(b)), "true_pairs")
+        except InputError as error:
+            raise type(error)(f"{place}: {error}") from None
+
+    found = [[indexed(e, f"{name}[{k}]") for k, e in enumerate(lists[name])] for name in lists]
+    return [converted for _, converted, _ in known.values()], found
 
 
-class CIE:
+class _Model:
+    _model: _homolog.Cie | _homolog.SuperGlue
+
+    def save(self, path: _convert.Path) -> None:
+        """Writes the architecture and the weights as one safetensors file, whole or not at all."""
+        self._model.save(path)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The architecture."""
+        return dict(json.loads(self._model.architecture()))
+
+    def state_dict(self) -> dict[str, NDArray[np.float32]]:
+        """A copy of each tensor, by name."""
+        return self._model.weights()
+
+
+class CIE(_Model):
     """Learns to match attributed graphs: CIE-H (Yu, Wang, Yan and Li, ICLR 2020).
 
     Args:
@@ -46,9 +82,11 @@ class CIE:
     {0: 2, 1: 1, 2: 0}
     """
 
+    _model: _homolog.Cie
+
     def __init__(self, in_features: int, width: int | None = None, **options: Any) -> None:
         sizes = {"in_features": in_features} | ({} if width is None else {"width": width})
-        self._model = _homolog.Cie.random(_json(sizes | options))
+        self._model = _homolog.Cie.random(_convert.options(**sizes, **options))
 
     @classmethod
     def load(cls, source: _convert.Path) -> "CIE":
@@ -56,19 +94,6 @@ class CIE:
         model = cls.__new__(cls)
         model._model = _homolog.Cie.load(source)
         return model
-
-    def save(self, path: _convert.Path) -> None:
-        """Writes the architecture and the weights as one safetensors file, whole or not at all."""
-        self._model.save(path)
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The architecture."""
-        return dict(json.loads(self._model.architecture()))
-
-    def state_dict(self) -> dict[str, NDArray[np.float32]]:
-        """A copy of each tensor, by name."""
-        return self._model.weights()
 
     def load_state_dict(self, weights: Mapping[str, ArrayLike]) -> None:
         """Replaces every tensor. One that is missing, extra or misshapen is named in the error."""
@@ -95,31 +120,10 @@ class CIE:
         Raises:
             InputError: An example cannot be used, or the loss turned NaN.
         """
-        # A graph in many examples is converted once. Keeping its source keeps its id unique.
-        known: dict[int, tuple[int, Graph, Any]] = {}
-
-        def indexed(
-            given: Iterable[Example], argument: str
-        ) -> list[tuple[list[int], _convert.Indices]]:
-            found = []
-            for k, example in enumerate(given):
-                try:
-                    if not hasattr(example, "__len__") or len(example) != 3:
-                        raise InputError("it is not a triple; give (graph_a, graph_b, true_pairs)")
-                    for source in example[:2]:
-                        if id(source) not in known:
-                            known[id(source)] = (len(known), Graph(source), source)
-                    (i, a, _), (j, b, _) = (known[id(source)] for source in example[:2])
-                    found.append(
-                        ([i, j], _convert.seed_pairs(example[2], (a.names, b.names), "true_pairs"))
-                    )
-                except InputError as error:
-                    raise type(error)(f"{argument}[{k}]: {error}") from None
-            return found
-
-        lists = indexed(examples, "examples"), indexed(validation, "validation")
-        parts = [graph._parts for _, graph, _ in known.values()]
-        return self._model.fit(parts, *lists, _json(options), bool(progress))
+        lists = {"examples": examples, "validation": validation}
+        graphs, found = _indexed(lists, Graph, lambda graph: graph.names)
+        parts, settings = [graph._parts for graph in graphs], _convert.options(**options)
+        return self._model.fit(parts, found[0], found[1], settings, bool(progress))
 
     def match(self, a: Any, b: Any) -> Matching:
         """Matches two graphs, in any form that `homolog.match` takes."""
@@ -156,3 +160,77 @@ class CIE:
         return (
             f"CIE({options['in_features']}, width={options['width']}, layer={options['layer']!r})"
         )
+
+
+class SuperGlue(_Model):
+    """Learns to match keypoints: SuperGlue (Sarlin, DeTone, Malisiewicz and Rabinovich, CVPR 2020).
+
+    A new model compares plain descriptors until it is trained.
+
+    Args:
+        descriptor_size: The length of a descriptor: by default 128, or 256 with `paper`.
+        paper: Starts from the paper's 18 layers, instead of the compact model with geometry blocks.
+        **options: `layers`, `heads`, `head_size`, `geometry_blocks`, `sinkhorn_iter`, `seed` and
+            others; see docs/superglue.md.
+    """
+
+    _model: _homolog.SuperGlue
+
+    def __init__(
+        self, descriptor_size: int | None = None, *, paper: bool = False, **options: Any
+    ) -> None:
+        size = {} if descriptor_size is None else {"descriptor_size": descriptor_size}
+        self._model = _homolog.SuperGlue.untrained(paper, _convert.options(**size, **options))
+
+    @classmethod
+    def load(
+        cls, source: _convert.Path | None = None, *, sinkhorn_iter: int | None = None
+    ) -> "SuperGlue":
+        """Loads a model, by default the one for RootSIFT that comes with homolog.
+
+        Args:
+            source: A file that `save` wrote, a folder or hub name in the layout of `transformers`,
+                or a `.pth` file in the original layout. The official weights are for non-commercial
+                use only.
+            sinkhorn_iter: Replaces the model's own count, which is 100 for a `.pth` file.
+        """
+        count = None if sinkhorn_iter is None else _convert.count(sinkhorn_iter, "sinkhorn_iter")
+        model = cls.__new__(cls)
+        model._model = _homolog.SuperGlue.load(source, count)
+        return model
+
+    def fit(
+        self,
+        examples: Iterable[Example],
+        *,
+        validation: Iterable[Example] = (),
+        progress: bool = True,
+        **options: Any,
+    ) -> History:
+        """Trains from the current weights.
+
+        Args:
+            examples: `(features_a, features_b, true_pairs)`, with k × 2 indices of keypoints.
+                A keypoint in no pair is taken to have no partner.
+            validation: Examples on which the F1 score is measured now and then.
+            progress: Shows a bar if standard error is a terminal.
+            **options: `steps` (1000), `batch_size` (2), `learning_rate`, `time_limit`, `checkpoint`
+                and others; see docs/learning.md.
+        """
+        lists = {"examples": examples, "validation": validation}
+        features, found = _indexed(
+            lists, lambda side: features_of(side, "features"), lambda _: None
+        )
+        return self._model.fit(features, found[0], found[1], _convert.options(**options), progress)
+
+    def match(self, a: Features, b: Features, threshold: float | None = None) -> Matching:
+        """The pairs of keypoints whose confidence exceeds `threshold`.
+
+        By default that is 0.2, as in the paper, and 0.5 for a model with geometry blocks.
+        """
+        return match_features(a, b, matcher=self, threshold=threshold)
+
+    def __repr__(self) -> str:
+        return (
+            "SuperGlue({descriptor_size}, layers={layers}, geometry_blocks={geometry_blocks})"
+        ).format(**self.options)

@@ -6,8 +6,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use homolog::Method;
 use homolog::io::TableOptions;
+use serde::de::{DeserializeOwned, IntoDeserializer};
 
-use crate::learned::{MatchImages, Train};
+use crate::photos::{Extract, MatchImages};
+use crate::train::Train;
 
 /// Finds what corresponds to what, and says how sure it is.
 #[derive(Parser)]
@@ -23,6 +25,9 @@ pub struct Arguments {
 pub enum Command {
     #[command(flatten)]
     Verb(Verb),
+    /// Find the keypoints of a photograph, and save them for match-images
+    #[command(after_help = "Example:\n  homolog extract a.jpg -o a.npz")]
+    Extract(Extract),
     /// Train a model, and write it to the file that -o names
     #[command(subcommand)]
     Train(Train),
@@ -43,9 +48,9 @@ pub enum Verb {
     /// Solve a quadratic assignment
     #[command(after_help = "Example:\n  homolog qap nug30.dat --time-limit 1")]
     Qap(Qap),
-    /// Match the annotated points of two images with a trained model
+    /// Match two photographs, at any rotation
     #[command(
-        after_help = "Example:\n  homolog match-images a.png b.png --model model.safetensors --keypoints keypoints.json --plot pairs.png"
+        after_help = "Examples:\n  homolog match-images a.jpg b.jpg --plot matches.png\n  homolog match-images a.png b.png --model model.safetensors --keypoints keypoints.json --plot pairs.png"
     )]
     MatchImages(MatchImages),
 }
@@ -170,6 +175,11 @@ impl Common {
             ignore: self.ignore.clone(),
         }
     }
+}
+
+/// Parses one of the library's choices by its name.
+pub fn choice<T: DeserializeOwned>(name: &str) -> Result<T, serde::de::value::Error> {
+    T::deserialize(name.replace('-', "_").into_deserializer())
 }
 
 /// What a flag and its opposite say, if either is given.

@@ -1,8 +1,10 @@
 //! The `homolog` command: arguments in, tables out. It is a library so that the wheel can ship it.
 
 mod arguments;
-mod learned;
+mod landmarks;
 mod output;
+mod photos;
+mod train;
 mod verbs;
 
 use std::ffi::OsString;
@@ -57,6 +59,11 @@ fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Arguments, cla
     {
         let message = "train needs -o FILE for the model, and takes no --truth\n";
         return Err(clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, message));
+    } else if matches!(arguments.command, Command::Extract(_)) && arguments.common.truth.is_some() {
+        return Err(clap::Error::raw(
+            clap::error::ErrorKind::ArgumentConflict,
+            "extract takes no --truth\n",
+        ));
     }
     Ok(arguments)
 }
@@ -74,10 +81,11 @@ fn execute(Arguments { command, common }: &Arguments) -> Result<String, Failure>
             })?,
             common,
         ),
+        Command::Extract(verb) => photos::extract(verb, common, &Control::default()),
         Command::Train(model) => {
             let output = common.output.clone().unwrap_or_default();
             let (summary, history) = with_progress_bar(Control::default(), true, |control| {
-                learned::train(model, &output, control)
+                train::train(model, &output, control)
             })?;
             if common.json {
                 output::print((serde_json::to_string_pretty(&history)? + "\n").as_bytes())?;

@@ -1,13 +1,15 @@
 //! Writes an answer as CSV or JSON, and sums it up in one line.
 
+use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
 
+use homolog::vision::{Geometry, Matrix3};
 use homolog::{Report, Transform, io};
 use serde::Serialize;
 
 use crate::Failure;
 use crate::arguments::Common;
-use crate::verbs::Answer;
+use crate::verbs::{Answer, Placement};
 
 /// The summary counts the pairs that are at least this sure.
 const CONFIDENT: f64 = 0.9;
@@ -19,6 +21,8 @@ struct Json<'a> {
     report: Report,
     #[serde(skip_serializing_if = "Option::is_none")]
     transform: Option<&'a Transform>,
+    #[serde(flatten)]
+    model: BTreeMap<Geometry, Matrix3>,
     #[serde(skip_serializing_if = "Option::is_none")]
     accuracy: Option<f64>,
     inputs: &'a [String],
@@ -30,6 +34,10 @@ struct JsonPair<'a> {
     right: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     confidence: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    left_point: Option<[f32; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    right_point: Option<[f32; 2]>,
 }
 
 /// Writes to standard output. A reader that has left is no failure.
@@ -42,6 +50,14 @@ pub fn print(content: &[u8]) -> Result<(), Failure> {
     }
 }
 
+/// Writes to the file that -o names, or else to standard output.
+pub fn write(content: &[u8], common: &Common) -> Result<(), Failure> {
+    common
+        .output
+        .as_ref()
+        .map_or_else(|| print(content), |path| Ok(io::write_atomically(path, content)?))
+}
+
 /// Writes the result and returns the summary.
 pub fn deliver(answer: &Answer, common: &Common) -> Result<String, Failure> {
     let Answer { matching, names, .. } = answer;
@@ -50,24 +66,34 @@ pub fn deliver(answer: &Answer, common: &Common) -> Result<String, Failure> {
     let confidence = matching.confidence.as_deref();
     let accuracy =
         answer.truth.as_ref().map(|truth| truth.found_in(matching) as f64 / truth.total() as f64);
+    let (transform, points, model) = match &answer.placement {
+        Placement::None => (None, None, None),
+        Placement::Moved(transform) => (Some(transform), None, None),
+        Placement::Pixels(points, model) => (None, Some(points), *model),
+    };
     let (content, guarded) = if common.json {
         let pair = |(k, [left, right]): (usize, [_; 2])| JsonPair {
             left,
             right,
             confidence: confidence.map(|values: &[f64]| values[k]),
+            left_point: points.map(|points| points[0][k].map(|at| at as f32)),
+            right_point: points.map(|points| points[1][k].map(|at| at as f32)),
         };
-        let (pairs, transform) =
-            (pairs.iter().copied().enumerate().map(pair).collect(), answer.transform.as_ref());
-        let json =
-            Json { pairs, report: matching.report, transform, accuracy, inputs: &answer.inputs };
+        let (pairs, model) =
+            (pairs.iter().copied().enumerate().map(pair).collect(), model.into_iter().collect());
+        let json = Json {
+            pairs,
+            report: matching.report,
+            transform,
+            model,
+            accuracy,
+            inputs: &answer.inputs,
+        };
         ((serde_json::to_string_pretty(&json)? + "\n").into_bytes(), 0)
     } else {
-        io::pairs_csv(&pairs, confidence)?
+        io::pairs_csv(&pairs, confidence, points)?
     };
-    match &common.output {
-        Some(path) => io::write_atomically(path, &content)?,
-        None => print(&content)?,
-    }
+    write(&content, common)?;
 
     let sure = confidence.map(|values| values.iter().filter(|&&value| value >= CONFIDENT).count());
     let sure =

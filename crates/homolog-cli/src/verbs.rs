@@ -4,17 +4,27 @@ use std::path::Path;
 
 use homolog::io::{self, Names, Numbers, Truth};
 use homolog::nn::cie::Cie;
+use homolog::vision::{Geometry, Matrix3};
 use homolog::{
     AssignOptions, Attribute, Control, Graph, MatchOptions, Matching, Priors, QapOptions, Transform,
 };
 
 use crate::arguments::{Assign, Common, MatchGraphs, MatchPoints, Qap, Search, Verb, either};
 
+/// What an answer says about positions.
+pub enum Placement {
+    None,
+    /// How the left points move onto the right ones.
+    Moved(Transform),
+    /// Each pair's left and right position, and the model that they obey.
+    Pixels([Vec<[f64; 2]>; 2], Option<(Geometry, Matrix3)>),
+}
+
 pub struct Answer {
     pub matching: Matching,
     pub names: [Names; 2],
     pub truth: Option<Truth>,
-    pub transform: Option<Transform>,
+    pub placement: Placement,
     /// How each file was read.
     pub inputs: Vec<String>,
     /// What the objective means for this verb.
@@ -26,7 +36,7 @@ pub fn answer(verb: &Verb, common: &Common, control: &Control) -> io::Result<Ans
         Verb::Match(verb) => match_graphs(verb, common, control),
         Verb::MatchPoints(verb) => match_points(verb, common, control),
         Verb::Assign(verb) => assign(verb, common, control),
-        Verb::MatchImages(verb) => crate::learned::match_images(verb, common, control),
+        Verb::MatchImages(verb) => crate::photos::match_images(verb, common, control),
         Verb::Qap(verb) => qap(verb, common, control),
     }
 }
@@ -118,7 +128,7 @@ fn match_graphs(verb: &MatchGraphs, common: &Common, control: &Control) -> io::R
         homolog::shared_edges(a, b, &matching),
         a.edge_count()
     );
-    Ok(Answer { matching, names, truth, transform: None, inputs, outcome })
+    Ok(Answer { matching, names, truth, placement: Placement::None, inputs, outcome })
 }
 
 fn match_points(verb: &MatchPoints, common: &Common, control: &Control) -> io::Result<Answer> {
@@ -148,7 +158,7 @@ fn match_points(verb: &MatchPoints, common: &Common, control: &Control) -> io::R
         matching: found.matching,
         names,
         truth,
-        transform: Some(found.transform),
+        placement: Placement::Moved(found.transform),
         inputs,
         outcome,
     })
@@ -174,7 +184,7 @@ fn assign(verb: &Assign, common: &Common, control: &Control) -> io::Result<Answe
         matching,
         names,
         truth,
-        transform: None,
+        placement: Placement::None,
         inputs,
     })
 }
@@ -187,5 +197,12 @@ fn qap(verb: &Qap, common: &Common, control: &Control) -> io::Result<Answer> {
     let names = [(); 2].map(|()| Names::or_indices(None, size));
     let inputs = vec![described(&verb.file, [format!("QAPLIB problem of size {size}")])];
     let outcome = format!("objective {}", matching.report.objective);
-    Ok(Answer { truth: truth(common, &names)?, matching, names, transform: None, inputs, outcome })
+    Ok(Answer {
+        truth: truth(common, &names)?,
+        matching,
+        names,
+        placement: Placement::None,
+        inputs,
+        outcome,
+    })
 }

@@ -30,6 +30,14 @@ impl Error {
         Self::Invalid { place, problem, cure }
     }
 
+    /// The same error, with its place as the caller would name it.
+    pub fn within(mut self, rename: impl FnOnce(&str) -> String) -> Self {
+        if let Self::Invalid { place, .. } | Self::Entry { argument: place, .. } = &mut self {
+            *place = rename(place);
+        }
+        self
+    }
+
     pub fn entry(argument: &str, index: &[usize], value: f64, cure: &'static str) -> Self {
         Self::Entry { argument: argument.into(), index: index.into(), value, cure }
     }

@@ -24,6 +24,14 @@ pub fn reserve(bytes: f64, work: impl FnOnce() -> String) -> Result<()> {
     }
 }
 
+/// Has the allocator keep freed blocks of a few megabytes, which a job on images asks for again and
+/// again. glibc returns them to the system until it has seen a larger one freed, and touching their
+/// pages anew then takes a third of the time. The block itself is never touched.
+pub fn keep_freed_blocks() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(30 << 20))));
+}
+
 #[cfg(unix)]
 fn address_space_limit() -> Option<u64> {
     rustix::process::getrlimit(rustix::process::Resource::As).current

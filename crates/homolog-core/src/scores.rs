@@ -170,6 +170,80 @@ impl<T: Copy> Scores<T> {
         Ok(Self { support, values: entries.iter().map(|entry| entry.2).collect() })
     }
 
+    /// Builds sparse scores on all threads. `fill(i, row)` appends row i's `(column, value)` entries in any
+    /// order, and the first of any repeats counts.
+    ///
+    /// # Panics
+    /// If a column is out of range.
+    pub fn from_rows(
+        [rows, columns]: [usize; 2],
+        fill: impl Fn(usize, &mut Vec<(u32, T)>) + Sync,
+    ) -> Self
+    where
+        T: Send,
+    {
+        let blocks = blocks::map((0..rows).step_by(512).collect(), |first| {
+            let (mut ends, mut entries, mut row) =
+                (Vec::new(), (Vec::new(), Vec::new()), Vec::new());
+            for i in first..rows.min(first + 512) {
+                fill(i, &mut row);
+                row.sort_by_key(|entry| entry.0);
+                row.dedup_by_key(|entry| entry.0);
+                assert!(row.last().is_none_or(|entry| (entry.0 as usize) < columns));
+                entries.extend(row.drain(..));
+                ends.push(entries.0.len());
+            }
+            (ends, entries.0, entries.1)
+        });
+        Self::from_blocks(columns, blocks)
+    }
+
+    /// From runs of rows: where each row ends within its run, their rising columns, and their values.
+    pub(crate) fn from_blocks(columns: usize, blocks: Vec<(Vec<usize>, Vec<u32>, Vec<T>)>) -> Self {
+        let count = blocks.iter().map(|block| block.1.len()).sum();
+        let (mut pattern, mut values) = (
+            Pattern { offsets: vec![0], columns: Vec::with_capacity(count) },
+            Vec::with_capacity(count),
+        );
+        for block in blocks {
+            pattern.offsets.extend(block.0.iter().map(|end| values.len() + end));
+            pattern.columns.extend(block.1);
+            values.extend(block.2);
+        }
+        Self {
+            support: Support {
+                rows: pattern.offsets.len() - 1,
+                columns,
+                pattern: Some(Arc::new(pattern)),
+            },
+            values,
+        }
+    }
+
+    /// The entries whose values pass, as sparse scores.
+    pub fn filtered(&self, keep: impl Fn(T) -> bool) -> Self {
+        let (mut ends, mut entries) = (Vec::new(), (Vec::new(), Vec::new()));
+        for i in 0..self.support.rows {
+            entries.extend(
+                self.support
+                    .entries(i)
+                    .map(|(at, j)| (j as u32, self.values[at]))
+                    .filter(|entry| keep(entry.1)),
+            );
+            ends.push(entries.0.len());
+        }
+        Self::from_blocks(self.support.columns, vec![(ends, entries.0, entries.1)])
+    }
+
+    /// Other values on the same pairs.
+    ///
+    /// # Panics
+    /// If their number differs.
+    pub fn with_values<U>(&self, values: Vec<U>) -> Scores<U> {
+        assert_eq!(values.len(), self.values.len());
+        Scores { support: self.support.clone(), values }
+    }
+
     pub fn map<U>(self, convert: impl Fn(T) -> U) -> Scores<U> {
         Scores { support: self.support, values: self.values.into_iter().map(convert).collect() }
     }

@@ -5,6 +5,7 @@
 
 mod drawing;
 mod error;
+mod features;
 mod graph;
 mod keypoints;
 mod matrix;
@@ -18,6 +19,9 @@ mod write;
 
 pub use drawing::Drawing;
 pub use error::{Error, Result};
+pub use features::{
+    FEATURES_VERSION, features_json, holds_features, keypoints_csv, read_features, write_features,
+};
 pub use graph::{GraphFile, read_graph};
 pub use keypoints::{Annotation, find_annotation, read_annotations};
 pub use matrix::{Matrix, Numbers, read_matrix};

@@ -1,6 +1,6 @@
 //! Two-dimensional NumPy arrays.
 
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
 use homolog_core::Scores;
@@ -8,8 +8,6 @@ use ndarray::{Array2, ShapeBuilder};
 use npyz::{DType, NpyFile, Order, TypeChar};
 
 use crate::{Error, Numbers, Result};
-
-type Reader = NpyFile<BufReader<std::fs::File>>;
 
 pub(crate) fn read(path: &Path) -> Result<Numbers> {
     let refuse = |problem: String| {
@@ -22,15 +20,37 @@ pub(crate) fn read(path: &Path) -> Result<Numbers> {
     };
     let file = std::fs::File::open(path).map_err(Error::io(path))?;
     let length = file.metadata().map_err(Error::io(path))?.len() as f64;
-    let file = NpyFile::new(BufReader::with_capacity(1 << 16, file))
-        .map_err(|error| refuse(format!("it is not a .npy file ({error})")))?;
-    let (&[rows, columns], DType::Plain(kind)) = (file.shape(), file.dtype()) else {
+    parse(path, (BufReader::with_capacity(1 << 16, file), length), 2, &refuse)
+}
+
+/// An array within another file. A vector is one column.
+pub(crate) fn reals(
+    path: &Path,
+    bytes: &[u8],
+    refuse: &dyn Fn(String) -> Error,
+) -> Result<Array2<f64>> {
+    let scores = parse(path, (bytes, bytes.len() as f64), 0, refuse)?.into_reals();
+    let shape = (scores.support().rows, scores.support().columns);
+    Ok(Array2::from_shape_vec(shape, scores.into_values()).expect("the array is dense"))
+}
+
+fn parse(
+    path: &Path,
+    (source, length): (impl Read, f64),
+    least_axes: usize,
+    refuse: &dyn Fn(String) -> Error,
+) -> Result<Numbers> {
+    let file =
+        NpyFile::new(source).map_err(|error| refuse(format!("it is not a .npy file ({error})")))?;
+    let (true, DType::Plain(kind)) = ((least_axes..=2).contains(&file.shape().len()), file.dtype())
+    else {
         return Err(refuse(format!(
             "it has the shape {:?} and the type {}",
             file.shape(),
             file.dtype().descr()
         )));
     };
+    let [rows, columns] = shape_of(&file);
     let count = rows as f64 * columns as f64;
     if count * kind.size_field() as f64 > length {
         return Err(refuse(format!("it is cut short of its {rows} × {columns} values")));
@@ -56,9 +76,14 @@ pub(crate) fn read(path: &Path) -> Result<Numbers> {
     numbers.map_err(|error| refuse(format!("it is damaged or cut short ({error})")))
 }
 
-fn values<T: npyz::Deserialize, U: From<T> + Copy>(file: Reader) -> std::io::Result<Scores<U>> {
-    let shape =
-        (file.shape()[0] as usize, file.shape()[1] as usize).set_f(file.order() == Order::Fortran);
+fn shape_of(file: &NpyFile<impl Read>) -> [usize; 2] {
+    [0, 1].map(|axis| file.shape().get(axis).map_or(1, |&count| count as usize))
+}
+
+fn values<T: npyz::Deserialize, U: From<T> + Copy>(
+    file: NpyFile<impl Read>,
+) -> std::io::Result<Scores<U>> {
+    let shape = shape_of(&file).set_f(file.order() == Order::Fortran);
     let values = file.into_vec::<T>()?.into_iter().map(U::from).collect();
     Ok(Array2::from_shape_vec(shape, values).map_err(std::io::Error::other)?.into())
 }

@@ -6,10 +6,13 @@ const INK: Colour = [40, 40, 40];
 const GRID: Colour = [225, 225, 225];
 const BLUE: Colour = [31, 104, 180];
 
+/// More lines than this would hide the photographs.
+const MOST_LINES: usize = 100;
+
 /// One side of a picture of matches.
-pub struct Panel<'a> {
+pub struct Panel {
     pub size: [u32; 2],
-    pub rgb: &'a [u8],
+    pub rgb: Vec<u8>,
     /// In the pixels of `rgb`.
     pub points: Vec<[f32; 2]>,
 }
@@ -36,7 +39,7 @@ fn ticks(low: f64, high: f64) -> impl Iterator<Item = f64> {
 }
 
 impl Drawing {
-    /// Two photographs side by side, with a line for each pair.
+    /// Two photographs side by side, with the pairs coloured by their `confidence`.
     pub fn matches(panels: [Panel; 2], pairs: &[[usize; 2]], confidence: &[f64]) -> Self {
         let offsets = [0.0, panels[0].size[0] as f32 + 12.0];
         let height = panels[0].size[1].max(panels[1].size[1]);
@@ -49,28 +52,35 @@ impl Drawing {
         let photo = |side: usize| {
             Some(Shape::Photo {
                 at: [offsets[side], 0.0],
-                pixels: pixmap(panels[side].size, panels[side].rgb)?,
+                pixels: pixmap(panels[side].size, &panels[side].rgb)?,
             })
         };
         let mut shapes: Vec<Shape> = (0..2).filter_map(photo).collect();
-        for (&[i, j], &confidence) in pairs.iter().zip(confidence) {
+        let (lines, crowded) = (pairs.len().min(MOST_LINES), pairs.len() > MOST_LINES);
+        for k in (0..lines).map(|line| line * pairs.len() / lines) {
+            let points = [0, 1].map(|side| place(side, pairs[k][side])).into();
             shapes.push(Shape::Line {
-                points: vec![place(0, i), place(1, j)],
-                width: 1.5,
-                colour: confidence_colour(confidence),
+                points,
+                width: if crowded { 0.9 } else { 1.5 },
+                colour: confidence_colour(confidence[k]),
             });
         }
-        for centre in (0..2)
-            .flat_map(|side| (0..panels[side].points.len()).map(move |index| (side, index)))
-            .map(|(side, index)| place(side, index))
-        {
-            shapes.extend([(4.0, INK), (2.8, [255; 3])].map(|(radius, colour)| Shape::Dot {
-                centre,
-                radius,
-                colour,
-            }));
+        for (side, panel) in panels.iter().enumerate() {
+            let mut fills = vec![[255; 3]; panel.points.len()];
+            pairs
+                .iter()
+                .zip(confidence)
+                .for_each(|(pair, &confidence)| fills[pair[side]] = confidence_colour(confidence));
+            for (index, fill) in fills.into_iter().enumerate() {
+                let radii = if crowded { [2.6, 1.9] } else { [4.0, 2.8] };
+                shapes.extend(radii.into_iter().zip([INK, fill]).map(|(radius, colour)| {
+                    Shape::Dot { centre: place(side, index), radius, colour }
+                }));
+            }
         }
-        let (label, y) = (format!("{} pairs, confidence 0", pairs.len()), height as f32 + 19.0);
+        let sample = if crowded { format!(" (lines for {lines})") } else { String::new() };
+        let (label, y) =
+            (format!("{} pairs{sample}, confidence 0", pairs.len()), height as f32 + 19.0);
         let left = 14.0 + label.len() as f32 * TEXT_WIDTH;
         let swatch = |k: u8| {
             let x = left + 5.0 * f32::from(k);

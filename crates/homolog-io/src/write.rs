@@ -21,20 +21,31 @@ pub(crate) fn unguarded(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|name| is_formula(name)).unwrap_or(cell)
 }
 
-/// A CSV table of named pairs, with a third column if there is a `confidence`. Also counts the names
-/// that got a leading apostrophe, so that no spreadsheet runs them.
+/// A CSV table of named pairs, with their `confidence` and `points` if they have any. Also counts the
+/// names that got a leading apostrophe, so that no spreadsheet runs them.
 pub fn pairs_csv(
     pairs: &[[&str; 2]],
     confidence: Option<&[f64]>,
+    points: Option<&[Vec<[f64; 2]>; 2]>,
 ) -> std::io::Result<(Vec<u8>, usize)> {
     // With a comment mark set, the writer quotes the names that hold it.
     let mut writer = csv::WriterBuilder::new().comment(Some(b'#')).from_writer(Vec::new());
-    writer.write_record(["left", "right"].into_iter().chain(confidence.map(|_| "confidence")))?;
+    let coordinates = points.into_iter().flat_map(|_| ["left_x", "left_y", "right_x", "right_y"]);
+    writer.write_record(
+        ["left", "right"].into_iter().chain(confidence.map(|_| "confidence")).chain(coordinates),
+    )?;
     for (k, pair) in pairs.iter().enumerate() {
         let cells = pair
             .map(guarded)
             .into_iter()
-            .chain(confidence.map(|values| format!("{:.4}", values[k]).into()));
+            .chain(confidence.map(|values| format!("{:.4}", values[k]).into()))
+            .chain(
+                points
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|side| side[k])
+                    .map(|at| format!("{at:.3}").into()),
+            );
         writer.write_record(cells.map(|cell| cell.into_owned()))?;
     }
     let count = pairs.iter().flatten().filter(|name| is_formula(name)).count();

@@ -1,5 +1,7 @@
 //! Splits work into blocks that depend on its size alone, never on the number of threads.
 
+use std::sync::{Mutex, PoisonError};
+
 use rayon::prelude::*;
 
 /// Below this many values, waking a second thread costs more than it saves.
@@ -19,6 +21,24 @@ pub fn map<I: Send, R: Send>(tasks: Vec<I>, work: impl Fn(I) -> R + Sync + Send)
     } else {
         tasks.into_iter().map(work).collect()
     }
+}
+
+/// Calls `work` on each task, lending it memory that `scratch` makes once for each thread.
+pub(crate) fn for_each_with<I: Send, T>(
+    tasks: Vec<I>,
+    scratch: impl Fn() -> T + Sync + Send,
+    work: impl Fn(&mut T, I) + Sync + Send,
+) {
+    let workers =
+        if tasks.len() > 1 { tasks.len().min(rayon::current_num_threads()) } else { tasks.len() };
+    let queue = Mutex::new(tasks.into_iter());
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    map(vec![(); workers], |()| {
+        let mut own = None;
+        while let Some(task) = next() {
+            work(own.get_or_insert_with(&scratch), task);
+        }
+    });
 }
 
 /// Calls `work(index, row)` on each row of a row-major matrix.

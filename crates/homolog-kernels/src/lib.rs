@@ -11,17 +11,25 @@ macro_rules! with_simd {
     };
 }
 
+mod aligned;
 pub mod assignment;
+pub mod attention;
 pub mod blocks;
 pub mod convolution;
 pub mod dense;
 pub mod edge_kernel;
 pub mod exp;
+pub mod layers;
+pub mod packed;
+pub mod plane;
 pub mod product;
 mod real;
 pub mod scaling;
 pub mod scan;
+pub mod sift;
+pub mod similar;
 mod tile;
+pub mod winograd;
 
 pub use real::Real;
 

@@ -104,6 +104,41 @@ pub fn positions_above(values: &[f32], threshold: f32, out: &mut Vec<u32>) {
     })
 }
 
+/// Calls `visit(squared distance, position)` for each of the points within `radius` of `centre`.
+pub fn each_within(
+    [xs, ys]: [&[f32]; 2],
+    centre: [f32; 2],
+    radius: f32,
+    mut visit: impl FnMut(f32, usize),
+) {
+    with_simd!(simd => {
+        let ((x_chunks, _), (y_chunks, _)) = (xs.as_chunks::<16>(), ys.as_chunks::<16>());
+        for (c, (x, y)) in x_chunks.iter().zip(y_chunks).enumerate() {
+            let (x, y) = (f32x16::load_array_ref(simd, x) - centre[0], f32x16::load_array_ref(simd, y) - centre[1]);
+            let squares = x * x + y * y;
+            set_bits(squares.simd_le(radius * radius).to_bitmask()).for_each(|k| visit(squares.as_slice()[k], 16 * c + k));
+        }
+        for (k, (x, y)) in xs.iter().zip(ys).enumerate().skip(16 * x_chunks.len()) {
+            let square = (x - centre[0]).powi(2) + (y - centre[1]).powi(2);
+            if square <= radius * radius {
+                visit(square, k);
+            }
+        }
+    })
+}
+
+/// The positions of the bits that are set, rising.
+#[inline(always)]
+pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        (bits != 0).then(|| {
+            let lowest = bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            lowest
+        })
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -122,6 +157,11 @@ mod tests {
             let mut found = Vec::new();
             positions_above(&a, 0.7, &mut found);
             assert_eq!(count_above(&a, 0.7), found.len());
+            let mut near = Vec::new();
+            each_within([&a, &b], [0.5, 0.25], 0.4, |_, k| near.push(k));
+            assert!(
+                near.into_iter().eq((0..count).filter(|&k| (a[k] - 0.5).hypot(b[k] - 0.25) <= 0.4))
+            );
             let mut sums = a.clone();
             add(&mut sums, &b);
             assert!(sums.iter().zip(a.iter().zip(&b)).all(|(sum, (a, b))| *sum == a + b));

@@ -12,7 +12,7 @@ pub(crate) const LANES: usize = 16;
 pub(crate) struct Column(pub [f32; LANES]);
 
 #[inline(always)]
-fn transpose<S: Simd>(mut block: [f32x16<S>; LANES]) -> [f32x16<S>; LANES] {
+pub(crate) fn transpose<S: Simd>(mut block: [f32x16<S>; LANES]) -> [f32x16<S>; LANES] {
     for _ in 0..4 {
         let before = block;
         for i in 0..LANES / 2 {

@@ -3,8 +3,10 @@
 //! A checkpoint is a model file with the state of its training run added.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::path::Path;
 
+use pytorch_reader::{DType, PytorchReader};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
@@ -47,15 +49,75 @@ pub trait Architecture: Serialize + DeserializeOwned {
     }
 }
 
-/// The `f32` tensors of any safetensors file whose names are `wanted`, and its metadata.
-pub fn read_tensors(
-    path: &Path,
-    wanted: impl Fn(&str) -> bool,
-) -> Result<(Arrays, HashMap<String, String>)> {
+/// Tensors, and their file's metadata.
+pub type Tensors = (Arrays, HashMap<String, String>);
+
+fn floats(bytes: &[u8]) -> Vec<f32> {
+    bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+}
+
+fn wrong_type(path: &Path, name: &str, kind: impl std::fmt::Debug) -> Error {
+    Error::content(
+        path,
+        None,
+        format!("tensor {name:?} has the type {kind:?}"),
+        "save it as float32",
+    )
+}
+
+/// The `f32` tensors whose names are `wanted`, of any safetensors file or one that PyTorch saved.
+pub fn read_tensors(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Tensors> {
     let length = std::fs::metadata(path).map_err(Error::io(path))?.len();
     homolog_core::memory::reserve(2.0 * length as f64, || "reading it".into())
         .map_err(Error::rule(path))?;
-    let bytes = std::fs::read(path).map_err(Error::io(path))?;
+    // A safetensors file has its header's length and then JSON. A pickle or a zip archive does not.
+    let mut start = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(9).read_to_end(&mut start))
+        .map_err(Error::io(path))?;
+    if start.get(8) != Some(&b'{') && (start.starts_with(b"PK") || start.starts_with(&[0x80])) {
+        return Ok((read_pytorch(path, wanted)?, HashMap::new()));
+    }
+    parse_tensors(path, &std::fs::read(path).map_err(Error::io(path))?, wanted)
+}
+
+/// Runs none of the code that a pickle may hold.
+fn read_pytorch(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Arrays> {
+    let damaged = |error: &dyn std::fmt::Display| {
+        Error::content(
+            path,
+            None,
+            format!("it is truncated, damaged or not a PyTorch state_dict ({error})"),
+            "copy or download it again",
+        )
+    };
+    let tensors = PytorchReader::new(path).map_err(|error| damaged(&error))?.into_tensors();
+    let read = |(name, tensor): (String, pytorch_reader::Tensor)| match tensor.dtype() {
+        DType::F32 => Ok((
+            name,
+            (tensor.shape().to_vec(), floats(&tensor.read().map_err(|error| damaged(&error))?)),
+        )),
+        kind => Err(wrong_type(path, &name, kind)),
+    };
+    tensors.into_iter().filter(|entry| wanted(&entry.0)).map(read).collect()
+}
+
+/// The `config.json` that `transformers` writes beside its weights, or else the defaults.
+pub fn config<T: DeserializeOwned + Default>(weights: &Path) -> Result<T> {
+    let path = &weights.with_file_name("config.json");
+    if !path.exists() {
+        return Ok(T::default());
+    }
+    serde_json::from_slice(&std::fs::read(path).map_err(Error::io(path))?).map_err(|error| {
+        Error::content(path, None, error, "use the file that was saved with the weights")
+    })
+}
+
+pub(crate) fn parse_tensors(
+    path: &Path,
+    bytes: &[u8],
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Tensors> {
     let damaged = |error| {
         Error::content(
             path,
@@ -64,7 +126,7 @@ pub fn read_tensors(
             "copy or download it again",
         )
     };
-    let metadata = SafeTensors::read_metadata(&bytes)
+    let metadata = SafeTensors::read_metadata(bytes)
         .map_err(damaged)?
         .1
         .metadata()
@@ -72,24 +134,25 @@ pub fn read_tensors(
         .unwrap_or_default();
     let mut arrays = Arrays::new();
     for (name, tensor) in
-        SafeTensors::deserialize(&bytes).map_err(damaged)?.iter().filter(|entry| wanted(entry.0))
+        SafeTensors::deserialize(bytes).map_err(damaged)?.iter().filter(|entry| wanted(entry.0))
     {
         if tensor.dtype() != Dtype::F32 {
-            return Err(Error::content(
-                path,
-                None,
-                format!("tensor {name:?} has the type {}", tensor.dtype()),
-                "save it as float32",
-            ));
+            return Err(wrong_type(path, name, tensor.dtype()));
         }
-        let values = tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
-        arrays.insert(name.into(), (tensor.shape().to_vec(), values.collect()));
+        arrays.insert(name.into(), (tensor.shape().to_vec(), floats(tensor.data())));
     }
     Ok((arrays, metadata))
 }
 
+pub(crate) fn is_ours(tensors: &Tensors) -> bool {
+    tensors.1.contains_key(KEY)
+}
+
 pub(crate) fn read(path: &Path) -> Result<(Header, Arrays)> {
-    let (arrays, metadata) = read_tensors(path, |_| true)?;
+    with_header(path, read_tensors(path, |_| true)?)
+}
+
+fn with_header(path: &Path, (arrays, metadata): Tensors) -> Result<(Header, Arrays)> {
     let foreign = || {
         Error::content(path, None, "it is not a homolog model", "give a file that homolog saved")
     };
@@ -109,7 +172,11 @@ pub(crate) fn read(path: &Path) -> Result<(Header, Arrays)> {
 /// Loads a model, or the model in a checkpoint, from a path or a hub name.
 pub fn load<A: Architecture>(source: &Path) -> Result<(A, Parameters)> {
     let path = &crate::hub::resolve(source)?;
-    let (header, mut arrays) = read(path)?;
+    model(path, read_tensors(path, |_| true)?)
+}
+
+pub(crate) fn model<A: Architecture>(path: &Path, tensors: Tensors) -> Result<(A, Parameters)> {
+    let (header, mut arrays) = with_header(path, tensors)?;
     if header.model != A::NAME {
         return Err(Error::content(
             path,

@@ -9,6 +9,7 @@ pub mod file;
 pub mod hub;
 pub mod ops;
 mod parameters;
+pub mod superglue;
 pub mod tensor;
 pub mod train;
 

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use burn::backend::Flex;
+use burn::tensor::activation::relu;
 use homolog_core::{Error, Result};
+use homolog_kernels::layers::{Layer, perceptron};
 
 use crate::ops::{Linear, Operation};
 use crate::tensor::{Matrix, Values};
@@ -19,7 +22,18 @@ pub struct Parameters {
     pub(crate) matrices: BTreeMap<String, Matrix>,
 }
 
+const NORM: [&str; 4] = ["weight", "bias", "running_mean", "running_var"];
+
 impl Parameters {
+    /// Refuses a model that would not fit in memory.
+    pub(crate) fn reserve(shapes: &Shapes) -> Result<()> {
+        let size: f64 = shapes
+            .values()
+            .map(|shape| shape.iter().map(|&count| count as f64).product::<f64>())
+            .sum();
+        homolog_core::memory::reserve(4.0 * size, || format!("a model of {size} parameters"))
+    }
+
     /// Takes exactly the tensors of `shapes`, and names any that is missing, extra, misshapen or not finite.
     pub fn strictly(shapes: Shapes, mut arrays: Arrays) -> Result<Self> {
         let refuse = |name: &str, problem: String| {
@@ -59,6 +73,46 @@ impl Parameters {
     /// Applies the dense layer whose tensors are `name.weight` and `name.bias`.
     pub fn linear(&self, name: &str, x: Matrix) -> Matrix {
         Linear.apply([x, self.get(&format!("{name}.weight")), self.get(&format!("{name}.bias"))])
+    }
+
+    /// Applies the dense layers `name.0`, `name.1` and so on, with a ReLU between each two, to the `inputs`
+    /// laid side by side. Where no gradient is wanted, the CPU runs them as one fused step.
+    pub fn perceptron<const N: usize>(&self, name: &str, inputs: [Matrix; N]) -> Matrix {
+        let names: Vec<String> = (0..)
+            .map(|k| format!("{name}.{k}"))
+            .take_while(|name| self.shapes.contains_key(&format!("{name}.bias")))
+            .collect();
+        let tensors =
+            |name: &String| ["weight", "bias"].map(|role| self.get(&format!("{name}.{role}")));
+        let is_plain = |matrix: &Matrix| {
+            !matrix.is_autodiff() && matrix.clone().try_into_primitive::<Flex>().is_ok()
+        };
+        if !inputs.iter().chain(&tensors(&names[0])).all(is_plain) {
+            let x = if N == 1 { inputs[0].clone() } else { Matrix::cat(inputs.into(), 1) };
+            return names[1..]
+                .iter()
+                .fold(self.linear(&names[0], x), |x, name| self.linear(name, relu(x)));
+        }
+        let layers = homolog_kernels::blocks::map(
+            names.iter().map(|name| tensors(name).map(Values::of)).collect(),
+            |[weight, bias]| Layer::new(weight.slice(), bias.slice()),
+        );
+        let (rows, inputs) = (inputs[0].dims()[0], inputs.map(Values::of));
+        let out = perceptron(&inputs.each_ref().map(Values::rows), &layers);
+        let columns = out.len() / rows;
+        Values::new(out, [rows, columns]).into_matrix()
+    }
+
+    /// The tensors of the batch normalisation `name`.
+    pub fn norm_shapes(name: &str, channels: usize) -> [(String, Vec<usize>); 4] {
+        NORM.map(|role| (format!("{name}.{role}"), vec![channels]))
+    }
+
+    /// A layer's weight and bias, with the batch normalisation `name` that follows it folded in.
+    pub fn normalised(&self, name: &str, [weight, bias]: [Matrix; 2]) -> [Matrix; 2] {
+        let [gain, shift, mean, variance] = NORM.map(|role| self.get(&format!("{name}.{role}")));
+        let gain = gain / (variance + 1e-5).sqrt();
+        [weight * gain.clone().transpose(), shift + (bias - mean) * gain]
     }
 
     /// Each tensor's name, shape and values.

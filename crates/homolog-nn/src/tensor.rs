@@ -4,6 +4,7 @@ use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 use burn::tensor::{Device, Int, Tensor, TensorData};
 use faer::{MatMut, MatRef};
+use homolog_kernels::packed::Rows;
 
 pub type Matrix = Tensor<2>;
 
@@ -53,6 +54,10 @@ impl Values {
 
     pub fn view(&self) -> MatRef<'_, f32> {
         MatRef::from_row_major_slice(self.slice(), self.shape()[0], self.shape()[1])
+    }
+
+    pub fn rows(&self) -> Rows<'_> {
+        Rows::new(self.slice(), self.shape()[1])
     }
 
     pub fn view_mut(&mut self) -> MatMut<'_, f32> {

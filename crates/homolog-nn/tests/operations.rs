@@ -1,7 +1,7 @@
 //! Each fused operation against its composed form and against finite differences.
 
 use homolog_nn::ops::{
-    Aggregate, Blocks, Exchange, Linear, Message, Operation, Products, Sinkhorn,
+    Aggregate, Attention, Blocks, Exchange, Linear, Message, Operation, Products, Sinkhorn,
 };
 use homolog_nn::tensor::{Matrix, Values, constant};
 use rand::{RngExt, SeedableRng};
@@ -132,5 +132,20 @@ fn sinkhorn() {
         check(operation(0.5), inputs(), 1e-5, Some(1e-2));
         // Here most of the kernel underflows.
         check(operation(0.004), inputs(), 3e-3, None);
+    }
+}
+
+#[test]
+fn attention() {
+    for cross in [false, true] {
+        let Blocks { nodes: [n, m], .. } = blocks();
+        check(
+            Attention { blocks: blocks(), heads: 2, cross },
+            [random([n + m, 12], 2.0, 0)],
+            1e-5,
+            Some(1e-2),
+        );
+        let large = Attention { blocks: Blocks::new([[140, 270]].into_iter()), heads: 3, cross };
+        check(large, [random([410, 180], 3.0, 1)], 1e-4, None);
     }
 }

@@ -3,6 +3,8 @@
 use homolog::Scores;
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::runner::exception;
 
@@ -33,7 +35,16 @@ pub fn pairs(array: &PyReadonlyArray2<u64>) -> Vec<[usize; 2]> {
 }
 
 /// Options from a JSON object. The library's types hold their names and defaults.
-pub fn options<T: serde::de::DeserializeOwned>(argument: &str, json: &str) -> PyResult<T> {
+pub fn options<T: DeserializeOwned>(argument: &str, json: &str) -> PyResult<T> {
+    options_over(Value::Null, argument, json)
+}
+
+/// As [`options`], with other `defaults` than the type's own.
+pub fn options_over<T: DeserializeOwned>(
+    defaults: Value,
+    argument: &str,
+    json: &str,
+) -> PyResult<T> {
     let invalid = |error: serde_json::Error| {
         exception(homolog::Error::invalid(
             format!("{argument} {json}"),
@@ -41,7 +52,13 @@ pub fn options<T: serde::de::DeserializeOwned>(argument: &str, json: &str) -> Py
             "check the names and values",
         ))
     };
-    serde_json::from_value(serde_json::from_str(json).map_err(invalid)?).map_err(invalid)
+    let given = match (defaults, serde_json::from_str(json).map_err(invalid)?) {
+        (Value::Object(defaults), Value::Object(given)) => {
+            defaults.into_iter().chain(given).collect()
+        }
+        (_, given) => given,
+    };
+    serde_json::from_value(given).map_err(invalid)
 }
 
 /// Refuses a conversion in Python that would not fit in memory.

@@ -80,7 +80,7 @@ pub fn match_graphs(
             control,
         )
     })?;
-    Ok(Matching::new(found, names, None))
+    Ok(Matching::new(found, names))
 }
 
 #[pyfunction]
@@ -96,7 +96,7 @@ pub fn match_points(
     let (mut a, mut b) = (a.0.clone(), b.0.clone());
     warn(py, leave_out_one_sided([&mut a.attributes, &mut b.attributes], [true; 2], "point"))?;
     let found = run(py, LONG, |control| homolog::match_points(&a, &b, &options, control))?;
-    Ok(Matching::new(found.matching, names, Some(found.transform)))
+    Ok(Matching::moved(found.matching, names, &found.transform))
 }
 
 /// Calls a generic function with the type of cost that a NumPy type's `kind` and size stand for.

@@ -1,11 +1,15 @@
 //! The native half of the Python package. `python/homolog` coerces arguments and documents them.
 
+mod cie;
 mod convert;
 mod graph;
 mod jobs;
-mod learned;
 mod matching;
+mod models;
+mod photos;
+mod pictures;
 mod runner;
+mod superglue;
 
 #[pyo3::pymodule]
 mod _homolog {
@@ -22,10 +26,21 @@ mod _homolog {
     use crate::matching::Matching;
 
     #[pymodule_export]
-    use crate::learned::{Cie, History, describe, weights_path};
+    use crate::cie::{Cie, describe};
+    #[pymodule_export]
+    use crate::models::{History, weights_path};
+    #[pymodule_export]
+    use crate::photos::{
+        check_features, extract, match_features, match_images, read_features, verify,
+        write_features,
+    };
+    #[pymodule_export]
+    use crate::superglue::SuperGlue;
 
     #[pymodule_export]
     const DEFAULT_BACKBONE: &str = homolog::vision::DEFAULT_BACKBONE;
+    #[pymodule_export]
+    const MAX_KEYPOINTS: usize = homolog::vision::MAX_KEYPOINTS;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

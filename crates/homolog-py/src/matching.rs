@@ -1,8 +1,9 @@
 //! The result of every matcher. Python objects are built only when they are asked for.
 
-use homolog::ndarray::Array2;
+use homolog::ndarray::{Array2, arr2};
+use homolog::vision::{Geometry, ImageMatching};
 use homolog::{Objective, Transform};
-use numpy::{IntoPyArray, PyArray1, PyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, ToPyArray};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -16,23 +17,66 @@ pub type Names = [Option<Py<PyTuple>>; 2];
 pub struct Matching {
     found: homolog::Matching,
     names: Names,
-    transform: Option<Box<Transform>>,
+    placement: Option<Box<Placement>>,
     pairs: PyOnceLock<Py<PyArray2<i64>>>,
     mapping: PyOnceLock<Py<PyDict>>,
     confidence: PyOnceLock<Py<PyArray1<f64>>>,
 }
 
+/// What a result says about positions.
+#[derive(Default)]
+struct Placement {
+    transform: Option<Array2<f64>>,
+    fundamental: Option<Array2<f64>>,
+    points: [Option<Array2<f64>>; 2],
+}
+
 impl Matching {
-    pub fn new(found: homolog::Matching, names: Names, transform: Option<Transform>) -> Self {
+    pub fn new(found: homolog::Matching, names: Names) -> Self {
         let (pairs, mapping, confidence) =
             (PyOnceLock::new(), PyOnceLock::new(), PyOnceLock::new());
-        Self { found, names, transform: transform.map(Box::new), pairs, mapping, confidence }
+        Self { found, names, placement: None, pairs, mapping, confidence }
+    }
+
+    pub fn moved(
+        found: homolog::Matching,
+        names: Names,
+        Transform { linear, shift }: &Transform,
+    ) -> Self {
+        let entry = |(i, j): (usize, usize)| {
+            linear.get(i).map_or(f64::from(i == j), |row| row.get(j).copied().unwrap_or(shift[i]))
+        };
+        let transform = Some(Array2::from_shape_fn((shift.len() + 1, shift.len() + 1), entry));
+        Self {
+            placement: Some(Box::new(Placement { transform, ..Placement::default() })),
+            ..Self::new(found, names)
+        }
+    }
+
+    fn placed<'py>(
+        &self,
+        py: Python<'py>,
+        part: fn(&Placement) -> &Option<Array2<f64>>,
+    ) -> Option<Bound<'py, PyArray2<f64>>> {
+        Some(part(self.placement.as_ref()?).as_ref()?.to_pyarray(py))
     }
 }
 
 impl From<homolog::Matching> for Matching {
     fn from(found: homolog::Matching) -> Self {
-        Self::new(found, [None, None], None)
+        Self::new(found, [None, None])
+    }
+}
+
+impl From<ImageMatching> for Matching {
+    fn from(ImageMatching { matching, points, model, .. }: ImageMatching) -> Self {
+        let [transform, fundamental] = [Geometry::Homography, Geometry::Fundamental]
+            .map(|kind| Some(arr2(&model.filter(|model| model.0 == kind)?.1)));
+        let points = points.map(|points| Some(points.into()));
+        Self {
+            placement: Some(Box::new(Placement { transform, fundamental, points })),
+            ..matching.into()
+        }
     }
 }
 
@@ -100,15 +144,29 @@ impl Matching {
         self.found.report.iterations
     }
 
-    /// From `match_points`, the homogeneous matrix T that takes left points to right ones:
-    /// `left @ T[:-1, :-1].T + T[:-1, -1]`. Otherwise None.
+    /// The homogeneous matrix T that takes left points to right ones, or None. From `match_points`, they
+    /// are `left @ T[:-1, :-1].T + T[:-1, -1]`. With `verify="homography"`, T is that homography.
     #[getter]
     fn transform<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray2<f64>>> {
-        let Transform { linear, shift } = self.transform.as_deref()?;
-        let entry = |(i, j): (usize, usize)| {
-            linear.get(i).map_or(f64::from(i == j), |row| row.get(j).copied().unwrap_or(shift[i]))
-        };
-        Some(Array2::from_shape_fn((shift.len() + 1, shift.len() + 1), entry).into_pyarray(py))
+        self.placed(py, |placement| &placement.transform)
+    }
+
+    /// With `verify="fundamental"`, the matrix F for which `[*right, 1] @ F @ [*left, 1]` is zero. Otherwise None.
+    #[getter]
+    fn fundamental<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray2<f64>>> {
+        self.placed(py, |placement| &placement.fundamental)
+    }
+
+    /// For photographs, the k × 2 pixel positions of the pairs in the left one. Otherwise None.
+    #[getter]
+    fn left<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray2<f64>>> {
+        self.placed(py, |placement| &placement.points[0])
+    }
+
+    /// As `left`, in the right photograph.
+    #[getter]
+    fn right<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray2<f64>>> {
+        self.placed(py, |placement| &placement.points[1])
     }
 
     fn __len__(&self) -> usize {

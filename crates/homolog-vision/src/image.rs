@@ -1,87 +1,239 @@
 //! Reading and resizing images.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use fast_image_resize::images::{Image as Buffer, ImageRef};
-use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
+use homolog_core::error::require;
 use homolog_io::{Error, Result};
-use image::{DynamicImage, ImageDecoder, ImageReader};
+use homolog_kernels::plane::Plane;
+use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader, Limits};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::options::DecoderOptions;
 
-/// Red, green and blue, a byte each, row by row.
+/// Larger images are refused before they are decoded.
+pub const MOST_PIXELS: u64 = 250_000_000;
+
+/// Grey or colour pixels of 8 or 16 bits, perhaps with alpha.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Image {
-    size: [u32; 2],
-    rgb: Vec<u8>,
+pub struct Image(DynamicImage);
+
+/// The channel types that an [`Image`] can be built from.
+pub trait Channel: image::Primitive + Into<f32> {
+    #[doc(hidden)]
+    fn image(size: [u32; 2], channels: usize, values: Vec<Self>) -> Option<DynamicImage>;
+}
+
+macro_rules! channel {
+    ($type:ty: $($count:literal => $variant:ident),*) => {
+        impl Channel for $type {
+            fn image([width, height]: [u32; 2], channels: usize, values: Vec<Self>) -> Option<DynamicImage> {
+                match channels {
+                    $($count => ImageBuffer::from_raw(width, height, values).map(DynamicImage::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+channel!(u8: 1 => ImageLuma8, 2 => ImageLumaA8, 3 => ImageRgb8, 4 => ImageRgba8);
+channel!(u16: 1 => ImageLuma16, 2 => ImageLumaA16, 3 => ImageRgb16, 4 => ImageRgba16);
+
+fn check_pixels([width, height]: [u64; 2]) -> homolog_core::Result<()> {
+    let rule = format!("an image of at most {} megapixels", MOST_PIXELS / 1_000_000);
+    require(
+        width.saturating_mul(height) <= MOST_PIXELS,
+        "image",
+        format!("a size of {width} × {height} pixels"),
+        &rule,
+    )
 }
 
 impl Image {
-    /// From rows of grey, grey and alpha, RGB or RGBA pixels. Alpha is dropped.
-    pub fn new(
+    /// From rows of grey, grey and alpha, RGB or RGBA pixels.
+    pub fn new<T: Channel>(
         [width, height]: [usize; 2],
         channels: usize,
-        values: &[u8],
+        values: &[T],
     ) -> homolog_core::Result<Self> {
-        let fits = (1..=4).contains(&channels)
-            && width.max(height) < 1 << 31
-            && !values.is_empty()
-            && values.len() == width * height * channels;
-        homolog_core::error::require(
-            fits,
-            "image",
-            format!("the shape ({height}, {width}, {channels})"),
-            "rows of pixels with 1 to 4 channels",
-        )?;
-        let rgb = values.chunks(channels).flat_map(|pixel| {
-            if channels < 3 { [pixel[0]; 3] } else { [pixel[0], pixel[1], pixel[2]] }
-        });
-        Ok(Self { size: [width as u32, height as u32], rgb: rgb.collect() })
+        check_pixels([width as u64, height as u64])?;
+        let fits = !values.is_empty() && values.len() == width * height * channels;
+        let image = fits
+            .then(|| T::image([width as u32, height as u32], channels, values.to_vec()))
+            .flatten();
+        let problem = format!("the shape ({height}, {width}, {channels}) is not allowed");
+        image.map(Self::stretched).ok_or_else(|| {
+            homolog_core::Error::invalid(
+                "image",
+                problem,
+                "use rows of pixels with 1 to 4 channels",
+            )
+        })
+    }
+
+    /// Cameras store 8 to 14 bits in files of 16, which would otherwise look black.
+    fn stretched(mut image: DynamicImage) -> Self {
+        let values: &mut [u16] = match &mut image {
+            DynamicImage::ImageLuma16(pixels) => pixels,
+            DynamicImage::ImageRgb16(pixels) => pixels,
+            _ => &mut [],
+        };
+        let top = values.iter().copied().max().unwrap_or_default();
+        if let Some(white) = [255, 1023, 4095, 16383].into_iter().find(|&white| top <= white) {
+            let factor = f32::from(u16::MAX) / f32::from(white);
+            values.iter_mut().for_each(|value| *value = (f32::from(*value) * factor + 0.5) as u16);
+        }
+        Self(image)
     }
 
     /// Reads JPEG, PNG, WebP or TIFF, turned as its EXIF orientation says.
     pub fn read(path: &Path) -> Result<Self> {
-        let reader = ImageReader::open(path)
+        let mut reader = ImageReader::open(path)
             .and_then(ImageReader::with_guessed_format)
             .map_err(Error::io(path))?;
-        let refuse = |error| {
-            Error::content(
-                path,
-                None,
-                format!("it cannot be read as an image ({error})"),
-                "give a whole JPEG, PNG, WebP or TIFF file",
-            )
+        let refuse = |error: &dyn std::fmt::Display| {
+            let problem = format!(
+                "it is damaged or cannot be read as an image ({})",
+                error.to_string().trim()
+            );
+            Error::content(path, None, problem, "give a whole JPEG, PNG, WebP or TIFF file")
         };
-        let mut decoder = reader.into_decoder().map_err(refuse)?;
-        homolog_core::memory::reserve(4.0 * decoder.total_bytes() as f64, || "decoding it".into())
+        let (mut limits, is_jpeg) = (Limits::default(), reader.format() == Some(ImageFormat::Jpeg));
+        limits.max_alloc = Some(u64::MAX / 2);
+        reader.limits(limits);
+        let mut decoder = reader.into_decoder().map_err(|error| refuse(&error))?;
+        let size: [u32; 2] = decoder.dimensions().into();
+        check_pixels(size.map(u64::from))
+            .and_then(|()| {
+                homolog_core::memory::reserve(3.0 * decoder.total_bytes() as f64, || {
+                    "decoding it".into()
+                })
+            })
             .map_err(Error::rule(path))?;
-        let orientation = decoder.orientation().map_err(refuse)?;
-        let mut image = DynamicImage::from_decoder(decoder).map_err(refuse)?;
+        let orientation = decoder.orientation().map_err(|error| refuse(&error))?;
+        let mut image = if is_jpeg {
+            whole_jpeg(&std::fs::read(path).map_err(Error::io(path))?, size)
+                .map_err(|error| refuse(&error))?
+        } else {
+            DynamicImage::from_decoder(decoder).map_err(|error| refuse(&error))?
+        };
+        if size.contains(&0) {
+            return Err(refuse(&"it has no pixels"));
+        } else if image.color().bytes_per_pixel() > 2 * image.color().channel_count() {
+            image = image.into_rgba16().into();
+        }
         image.apply_orientation(orientation);
-        Ok(Self { size: [image.width(), image.height()], rgb: image.into_rgb8().into_raw() })
+        Ok(Self::stretched(image))
+    }
+
+    /// The images in a folder and the folders below it, by name. Hidden ones are left out.
+    pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+        let shown = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        let mut paths = Vec::new();
+        for entry in walkdir::WalkDir::new(folder)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(shown)
+        {
+            let entry = entry.map_err(|error| Error::io(folder)(error.into()))?;
+            if entry.file_type().is_file()
+                && ImageFormat::from_path(entry.path()).is_ok_and(|format| format.reading_enabled())
+            {
+                paths.push(entry.into_path());
+            }
+        }
+        Ok(paths)
     }
 
     /// Width and height.
     pub fn size(&self) -> [u32; 2] {
-        self.size
+        [self.0.width(), self.0.height()]
     }
 
-    pub fn rgb(&self) -> &[u8] {
-        &self.rgb
+    /// Red, green and blue, a byte each, without alpha.
+    pub fn opaque(&self) -> Self {
+        Self(self.0.to_rgb8().into())
+    }
+
+    /// Red, green and blue, a byte each, row by row. What is transparent shows white.
+    pub fn rgb(&self) -> Vec<u8> {
+        let shown = |pixel: &[u8]| {
+            [0, 1, 2].map(|k| (255 - u32::from(255 - pixel[k]) * u32::from(pixel[3]) / 255) as u8)
+        };
+        self.0.to_rgba8().chunks(4).flat_map(shown).collect()
+    }
+
+    /// Brightness from 0 to 1. What is transparent shows white.
+    pub(crate) fn grey(&self) -> Plane {
+        match self.0.as_flat_samples_u16() {
+            Some(words) => self.brightness(words.samples, 65535.0),
+            None => self.brightness(self.0.as_bytes(), 255.0),
+        }
+    }
+
+    fn brightness<T: Channel + Sync>(&self, values: &[T], white: f32) -> Plane {
+        fn convert<T: Channel, const N: usize>(
+            values: &[T],
+            out: &mut [f32],
+            shade: impl Fn([f32; N]) -> f32,
+        ) {
+            out.iter_mut()
+                .zip(values.as_chunks::<N>().0)
+                .for_each(|(out, pixel)| *out = shade(pixel.map(Into::into)));
+        }
+        let (size, channels) =
+            (self.size().map(|count| count as usize), usize::from(self.0.color().channel_count()));
+        // Written around green, so that a grey image gives the same values in any number of channels.
+        let luma = |r: f32, g: f32, b: f32| (g + 0.299 * (r - g) + 0.114 * (b - g)) / white;
+        let over_white = |shade: f32, alpha: f32| shade + (1.0 - shade) * (1.0 - alpha / white);
+        Plane::from_rows(size, |y, out| {
+            let row = &values[y * size[0] * channels..];
+            match channels {
+                1 => convert(row, out, |[shade]| shade / white),
+                2 => convert(row, out, |[shade, alpha]| over_white(shade / white, alpha)),
+                3 => convert(row, out, |[r, g, b]| luma(r, g, b)),
+                _ => convert(row, out, |[r, g, b, alpha]| over_white(luma(r, g, b), alpha)),
+            }
+        })
     }
 
     /// By a bilinear filter that widens as the image shrinks, as Pillow's does.
     pub fn resized(&self, size: [u32; 2]) -> Self {
-        let source = ImageRef::new(self.size[0], self.size[1], &self.rgb, PixelType::U8x3)
-            .expect("the size was checked");
-        let mut target = Buffer::new(size[0], size[1], PixelType::U8x3);
+        let mut target = DynamicImage::new(size[0], size[1], self.0.color());
         let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
-        Resizer::new().resize(&source, &mut target, &options).expect("both have one pixel type");
-        Self { size, rgb: target.into_vec() }
+        Resizer::new().resize(&self.0, &mut target, &options).expect("both have one pixel type");
+        Self(target)
+    }
+
+    /// A smaller copy, if a side is longer than `longest`.
+    pub(crate) fn reduced(&self, longest: u32) -> Option<Self> {
+        let factor = f64::from(longest) / f64::from(self.0.width().max(self.0.height()));
+        (factor < 1.0).then(|| {
+            self.resized(self.size().map(|side| (f64::from(side) * factor).round().max(1.0) as u32))
+        })
     }
 
     /// Where a position lies once the image has another size.
     pub fn rescale(&self, point: [f64; 2], size: [u32; 2]) -> [f64; 2] {
         [0, 1].map(|axis| {
-            (point[axis] + 0.5) * f64::from(size[axis]) / f64::from(self.size[axis]) - 0.5
+            (point[axis] + 0.5) * f64::from(size[axis]) / f64::from(self.size()[axis]) - 0.5
         })
     }
+}
+
+/// The image crate runs this decoder leniently, which turns the rest of a damaged file grey in silence.
+fn whole_jpeg(bytes: &[u8], size: [u32; 2]) -> Result<DynamicImage, String> {
+    let options = DecoderOptions::default()
+        .set_strict_mode(true)
+        .set_max_width(usize::MAX)
+        .set_max_height(usize::MAX);
+    let pixels = JpegDecoder::new_with_options(ZCursor::new(bytes), options)
+        .decode()
+        .map_err(|error| error.to_string())?;
+    let channels = pixels.len() / (size[0] as usize * size[1] as usize).max(1);
+    u8::image(size, channels, pixels).ok_or_else(|| "its colours are of an unknown kind".into())
 }

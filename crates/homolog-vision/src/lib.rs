@@ -1,9 +1,30 @@
-//! Photographs, and the features of points in them.
+//! Photographs, their keypoints, the matches between those, and the geometry that the matches show.
 //!
 //! Positions are in the pixels of the image as it is displayed, with the first pixel's centre at (0, 0).
+//! The networks need the feature `nn`.
 
+mod extract;
 mod image;
+mod matchers;
+mod projective;
+#[cfg(feature = "nn")]
 mod resnet;
+mod sift;
+#[cfg(feature = "nn")]
+mod superpoint;
+mod verify;
+#[cfg(feature = "nn")]
+mod warps;
 
-pub use crate::image::Image;
-pub use resnet::{Backbone, DEFAULT_BACKBONE};
+pub use crate::image::{Channel, Image, MOST_PIXELS};
+pub use extract::{Extractor, MAX_KEYPOINTS, extract};
+pub use matchers::{FeatureOptions, ImageMatching, Matcher, match_features};
+pub use projective::Matrix3;
+pub use verify::{Geometry, Verified, verify};
+#[cfg(feature = "nn")]
+pub use {
+    matchers::shipped_superglue,
+    resnet::{Backbone, DEFAULT_BACKBONE},
+    superpoint::SuperPoint,
+    warps::Warps,
+};

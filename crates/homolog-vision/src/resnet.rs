@@ -5,7 +5,7 @@ use std::path::Path;
 use homolog_core::{Control, Error};
 use homolog_kernels::convolution::Map;
 use homolog_kernels::scan;
-use homolog_nn::tensor::Values;
+use homolog_nn::tensor::{Values, constant};
 use homolog_nn::{Arrays, Parameters, Result, Shapes, file, hub};
 use ndarray::Array2;
 
@@ -86,28 +86,24 @@ fn layout(arrays: &Arrays) -> Vec<Vec<Block<Unit>>> {
 }
 
 impl Unit {
-    const NORM: [&str; 4] = ["weight", "bias", "running_mean", "running_var"];
-
     fn shapes(&self) -> impl Iterator<Item = (String, Vec<usize>)> {
         let [outputs, inputs, side] = self.shape;
-        let norm = Self::NORM.map(|role| (format!("{}.{role}", self.norm), vec![outputs]));
+        let norm = Parameters::norm_shapes(&self.norm, outputs);
         norm.into_iter()
             .chain([(format!("{}.weight", self.convolution), vec![outputs, inputs, side, side])])
     }
 
     fn fold(&self, parameters: &Parameters) -> Convolution {
         let [outputs, inputs, side] = self.shape;
-        let [gain, bias, mean, variance] =
-            Self::NORM.map(|role| parameters.get(&format!("{}.{role}", self.norm)));
-        let gain = gain / (variance + 1e-5).sqrt();
-        let weight =
-            parameters.get(&format!("{}.weight", self.convolution)) * gain.clone().transpose();
+        let weight = parameters.get(&format!("{}.weight", self.convolution));
+        let no_bias = constant(vec![0.0; outputs], [1, outputs], &weight);
+        let [weight, bias] = parameters.normalised(&self.norm, [weight, no_bias]);
         let channels_last = weight
             .reshape([outputs, inputs, side * side])
             .swap_dims(1, 2)
             .reshape([outputs, side * side * inputs]);
         let [weight, bias] =
-            [channels_last, bias - mean * gain].map(|matrix| Values::of(matrix).slice().to_vec());
+            [channels_last, bias].map(|matrix| Values::of(matrix).slice().to_vec());
         Convolution { weight, bias, side, stride: self.stride }
     }
 }
@@ -192,45 +188,30 @@ impl Backbone {
                 "give [x, y] in this image's pixels",
             ));
         }
-        let small = image.resized([SIDE; 2]);
+        let small = image.opaque().resized([SIDE; 2]);
         let normalise = |(at, &value): (usize, &u8)| {
             (f32::from(value) / 255.0 - MEANS[at % 3]) / SPREADS[at % 3]
         };
         let pixels = Map {
-            side: SIDE as usize,
+            shape: [SIDE as usize; 2],
             channels: 3,
             values: small.rgb().iter().enumerate().map(normalise).collect(),
         };
         let mut x = self.stem.apply(&pixels).max_pool().relu();
 
-        let (mut features, mut first) = (Array2::zeros((points.len(), self.width)), 0);
+        let (mut features, mut first) = (vec![0.0; points.len() * self.width], 0);
         for (number, stage) in self.stages.iter().enumerate() {
             control.check()?;
             x = stage.iter().fold(x, |x, block| block.apply(x));
             if number == 0 {
                 continue;
             }
-            let (cells, side) = (&x, x.side);
-            for (mut row, &point) in features.rows_mut().into_iter().zip(points) {
-                let [x, y] = image
-                    .rescale(point, [side as u32; 2])
-                    .map(|at| at.clamp(0.0, side as f64 - 1.0));
-                let taps =
-                    |at: f64| [(at as usize, 1.0 - at.fract()), (at.ceil() as usize, at.fract())];
-                for ((column, across), (line, down)) in
-                    taps(x).into_iter().flat_map(|across| taps(y).map(|down| (across, down)))
-                {
-                    let cell = cells.cell(line, column);
-                    let weight = (across * down) as f32
-                        / cell.iter().map(|value| value * value).sum::<f32>().sqrt().max(1e-12);
-                    row.iter_mut()
-                        .skip(first)
-                        .zip(cell)
-                        .for_each(|(out, value)| *out += weight * value);
-                }
+            for (row, &point) in features.chunks_mut(self.width).zip(points) {
+                x.add_unit_sample(image.rescale(point, [x.shape[0] as u32; 2]), &mut row[first..]);
             }
             first += x.channels;
         }
-        Ok(features)
+        Ok(Array2::from_shape_vec((points.len(), self.width), features)
+            .expect("a row for each point"))
     }
 }

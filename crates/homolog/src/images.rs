@@ -2,16 +2,14 @@
 
 use std::path::Path;
 
-use crate::io::{self, Annotation, Drawing, Panel};
+use crate::io::{self, Annotation};
 use crate::nn::cie::{Cie, CieOptions, Example, Examples};
 use crate::nn::train::{History, TrainOptions};
 use crate::vision::{Backbone, DEFAULT_BACKBONE, Image};
-use crate::{Attribute, Control, Error, Graph, Matching, Neighbourhood, Points};
+use crate::{Attribute, Control, Graph, Matching, Neighbourhood, Points};
 
 /// In a large category, each image is paired with this many others.
 const MOST_PARTNERS: usize = 100;
-/// The height of a picture of matches.
-const PICTURE_HEIGHT: f64 = 480.0;
 
 /// The Delaunay graph of some points of an image, with their features.
 fn image_graph(
@@ -127,34 +125,8 @@ pub fn match_annotated(
     let backbone =
         Backbone::load(model.options().backbone.as_deref().unwrap_or(DEFAULT_BACKBONE).as_ref())?;
     let [left, right] = [0, 1].map(|side| {
-        image_graph(&backbone, images[side], points[side], control).map_err(|error| match error {
-            Error::Invalid { place, problem, cure } => Error::Invalid {
-                place: format!("{} {place}", ["left", "right"][side]),
-                problem,
-                cure,
-            },
-            other => other,
-        })
+        image_graph(&backbone, images[side], points[side], control)
+            .map_err(|error| error.within(|place| format!("{} {place}", ["left", "right"][side])))
     });
     Ok(model.match_graphs(&[[&left?, &right?]], control)?.remove(0))
-}
-
-/// The two images side by side, with the pairs coloured by confidence.
-pub fn draw_matches(images: [&Image; 2], points: [&[[f64; 2]]; 2], matching: &Matching) -> Drawing {
-    let shown = images.map(|image| {
-        let [width, height] = image.size().map(f64::from);
-        let factor = PICTURE_HEIGHT / height.max(width / 3.0);
-        image.resized([width, height].map(|side| (side * factor).round().max(1.0) as u32))
-    });
-    let panel = |side: usize| {
-        let size = shown[side].size();
-        let points =
-            points[side].iter().map(|&point| images[side].rescale(point, size).map(|at| at as f32));
-        Panel { size, rgb: shown[side].rgb(), points: points.collect() }
-    };
-    Drawing::matches(
-        [panel(0), panel(1)],
-        &matching.pairs,
-        matching.confidence.as_deref().unwrap_or_default(),
-    )
 }

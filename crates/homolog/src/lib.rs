@@ -19,6 +19,7 @@
 mod files;
 #[cfg(feature = "nn")]
 mod images;
+mod photos;
 
 pub use files::{build_pair, leave_out_one_sided, qap_file, read_graph_pair, read_point_pair};
 pub use homolog_core::align::{
@@ -29,13 +30,17 @@ pub use homolog_core::qap::{QapOptions, QapTerms, qap, qap_affinity};
 pub use homolog_core::sinkhorn::{SinkhornOptions, Transport, sinkhorn, sinkhorn_scores};
 pub use homolog_core::solvers::Method;
 pub use homolog_core::{
-    Attribute, Control, Error, Graph, GraphParts, Matching, Neighbourhood, Objective, Points, Real,
-    Report, Result, Scores, Status, Support, affinity, graph, memory, solvers,
+    Attribute, Control, Error, Features, Graph, GraphParts, Matching, Neighbourhood, Objective,
+    Points, Real, Report, Result, Scores, Status, Support, affinity, graph, memory, solvers,
 };
 pub use homolog_io as io;
+pub use homolog_vision as vision;
+pub use homolog_vision::{extract, match_features};
 pub use ndarray;
+pub use photos::{draw_matches, draw_photo_matches, match_images, read_photo_pair};
 #[cfg(feature = "nn")]
 pub use {
-    homolog_nn as nn, homolog_vision as vision,
-    images::{draw_matches, match_annotated, train_cie},
+    homolog_nn as nn,
+    images::{match_annotated, train_cie},
+    photos::train_superglue,
 };

@@ -42,16 +42,29 @@ pub struct Balancer<T> {
     pub(super) right: Vec<T>,
     /// The potentials moved since the kernel was built.
     stale: bool,
+    /// The dustbins take any mass, so they are never scaled.
+    slack: bool,
 }
 
 impl<T: Real> Balancer<T> {
     pub fn new(marginals: Marginals) -> Self {
         let (rows, columns) = (marginals.rows.len(), marginals.columns.len());
         let (left, right) = (vec![T::ZERO; rows], vec![T::ONE; columns]);
-        let mut balancer =
-            Self { kernel: Kernel::new(columns - 1), marginals, left, right, stale: true };
+        let mut balancer = Self {
+            kernel: Kernel::new(columns - 1),
+            marginals,
+            left,
+            right,
+            stale: true,
+            slack: false,
+        };
         balancer.forget();
         balancer
+    }
+
+    /// For rows and columns that sum to at most one: each is divided by its sum plus the dustbin's entry.
+    pub fn with_slack(rows: usize, columns: usize) -> Self {
+        Self { slack: true, ..Self::new(Marginals::ones(rows, columns, true)) }
     }
 
     /// Makes the next matrix start from zero potentials.
@@ -80,8 +93,12 @@ impl<T: Real> Balancer<T> {
     /// Balances the rows against `right`, and returns the column sums without `right`.
     pub(super) fn balance_rows(&mut self, support: &Support) -> Vec<T> {
         let masses = &self.marginals.rows;
-        let scaling =
-            |i: usize, sum: T| if sum > T::ZERO { T::from_f64(masses[i]) / sum } else { T::ZERO };
+        let unscaled = self.slack.then(|| T::from_f64(self.kernel.tops[support.rows].exp()));
+        let scaling = |i: usize, sum: T| match unscaled {
+            Some(scaling) if i == support.rows => scaling,
+            _ if sum > T::ZERO => T::from_f64(masses[i]) / sum,
+            _ => T::ZERO,
+        };
         self.kernel.sweep(support, &self.right, &mut self.left, scaling)
     }
 
@@ -93,7 +110,8 @@ impl<T: Real> Balancer<T> {
         }
         let sums = self.balance_rows(logits.support);
         let (mut error, mut distrusted) = (0.0, Vec::new());
-        for (j, (sum, &mass)) in sums.iter().zip(&self.marginals.columns).enumerate() {
+        let balanced = &sums[..sums.len() - usize::from(self.slack)];
+        for (j, (sum, &mass)) in balanced.iter().zip(&self.marginals.columns).enumerate() {
             error += (self.right[j].to_f64() * sum.to_f64() - mass).abs();
             let scaling = mass / sum.to_f64();
             if (1.0 / DISTRUST_BEYOND..DISTRUST_BEYOND).contains(&scaling) {

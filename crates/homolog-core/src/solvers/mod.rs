@@ -9,7 +9,7 @@ use homolog_kernels::{blocks, scan};
 use serde::{Deserialize, Serialize};
 
 pub use frank_wolfe::FrankWolfe;
-pub use random_walk::{Rrwm, Spectral};
+pub use random_walk::{Rrwm, Spectral, walk};
 pub use softassign::Softassign;
 
 use crate::affinity::Affinity;

@@ -61,7 +61,7 @@ impl Spectral {
         control: &Control,
     ) -> Result<(Vec<f32>, (Status, usize))> {
         // A lazy step has the same limit, and cannot swing between the sides of a bipartite graph.
-        walk(problem, (self.max_iter, self.tol), control, |x, walkers| {
+        walk(problem, evenly(problem), (self.max_iter, self.tol), control, |x, _, walkers| {
             blocks::update(walkers, x, |walkers, x| *walkers = 0.2 * *walkers + 0.8 * x);
             false
         })
@@ -91,7 +91,7 @@ impl Rrwm {
         let jump_share = (1.0 - self.alpha) / support.rows.min(support.columns) as f32;
         let (mut scores, mut record, mut calm) = (vec![0.0; support.len()], 0, 0);
         let (mut x, (status, iterations)) =
-            walk(problem, (self.max_iter, self.tol), control, |x, walkers| {
+            walk(problem, evenly(problem), (self.max_iter, self.tol), control, |x, _, walkers| {
                 // Inflate, make one-to-one, and mix with the plain walk.
                 scores.copy_from_slice(x);
                 let inflation = self.beta / f64::from(scan::max(x));
@@ -113,16 +113,21 @@ impl Rrwm {
     }
 }
 
-/// Repeats x ← K·walkers, scaled to sum one, and lets `jump(x, walkers)` place the next walkers
-/// and say whether the walk has settled.
-pub fn walk(
-    problem: &Problem,
-    (max_iter, tol): (usize, f64),
-    control: &Control,
-    mut jump: impl FnMut(&[f32], &mut [f32]) -> bool,
-) -> Result<(Vec<f32>, (Status, usize))> {
+fn evenly(problem: &Problem) -> Vec<f32> {
     let mut walkers = problem.barycentre();
     normalise(&mut walkers);
+    walkers
+}
+
+/// Repeats x ← K·walkers, scaled to sum one. `jump(x, the sum before scaling, walkers)` places the next
+/// walkers and says whether the walk has settled.
+pub fn walk(
+    problem: &Problem,
+    mut walkers: Vec<f32>,
+    (max_iter, tol): (usize, f64),
+    control: &Control,
+    mut jump: impl FnMut(&[f32], f32, &mut [f32]) -> bool,
+) -> Result<(Vec<f32>, (Status, usize))> {
     // The distribution, and its last two values.
     let mut x = [walkers.clone(), walkers.clone(), walkers.clone()];
     let stop = iterate("random walk", max_iter, control, |iteration| {
@@ -132,10 +137,8 @@ pub fn walk(
             x[0].iter_mut().zip(terms.iter().zip(&walkers)).for_each(|(x, (u, w))| *x += u * w);
         }
         problem.exclude(&mut x[0], 0.0);
-        if !normalise(&mut x[0]) {
-            return Ok(true);
-        }
-        Ok(jump(&x[0], &mut walkers)
+        let Some(mass) = normalise(&mut x[0]) else { return Ok(true) };
+        Ok(jump(&x[0], mass, &mut walkers)
             || iteration > 0
                 && x[1..].iter().any(|last| scan::l1_distance(&x[0], Some(last)) <= tol))
     })?;
@@ -143,11 +146,11 @@ pub fn walk(
     Ok((x, stop))
 }
 
-/// Scales to sum one, unless all the mass is gone.
-fn normalise(x: &mut [f32]) -> bool {
+/// Scales to sum one and returns the sum before, unless all the mass is gone.
+fn normalise(x: &mut [f32]) -> Option<f32> {
     let factor = (1.0 / scan::l1_distance(x, None)) as f32;
     if factor.is_finite() {
         x.iter_mut().for_each(|x| *x *= factor);
     }
-    factor.is_finite()
+    factor.is_finite().then(|| factor.recip())
 }

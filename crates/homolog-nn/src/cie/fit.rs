@@ -59,13 +59,9 @@ impl<'a> Fit<'a> {
                 seed_partners(pairs, graphs.map(Graph::node_count), |side, node| {
                     graphs[side].name(node).into()
                 })
-                .map_err(|error| match error {
-                    Error::Invalid { place, problem, cure } => Error::invalid(
-                        place.replace("seeds", &format!("{name}[{k}], true_pairs")),
-                        problem,
-                        cure,
-                    ),
-                    other => other,
+                .map_err(|error| {
+                    error
+                        .within(|place| place.replace("seeds", &format!("{name}[{k}], true_pairs")))
                 })?;
             }
         }

@@ -34,11 +34,7 @@ impl Cie {
     /// A model with random weights.
     pub fn new(options: CieOptions) -> Result<Self> {
         let shapes = options.shapes()?;
-        let size: f64 = shapes
-            .values()
-            .map(|shape| shape.iter().map(|&count| count as f64).product::<f64>())
-            .sum();
-        homolog_core::memory::reserve(4.0 * size, || format!("a model of {size} parameters"))?;
+        Parameters::reserve(&shapes)?;
         let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(options.seed);
         let mut initial = |name: &str, shape: &[usize]| -> Vec<f32> {
             let (count, (module, role)) =

@@ -3,6 +3,7 @@
 //! The composed arm is also the fused arm's test oracle.
 
 mod aggregate;
+mod attention;
 mod linear;
 mod pairwise;
 mod sinkhorn;
@@ -16,6 +17,7 @@ use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
 use burn::backend::{Autodiff, Flex};
 
 pub use aggregate::{Aggregate, Message};
+pub use attention::Attention;
 pub use linear::Linear;
 pub use pairwise::{Block, Blocks, Exchange, Products};
 pub use sinkhorn::Sinkhorn;

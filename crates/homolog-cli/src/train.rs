@@ -1,0 +1,241 @@
+//! The verb that trains a model.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, Args, Subcommand};
+use homolog::Control;
+use homolog::nn::cie::{CieOptions, EdgeInput, Layer};
+use homolog::nn::superglue::{SuperGlue, SuperGlueOptions};
+use homolog::nn::train::{History, Optimizer, Schedule, TrainOptions};
+use homolog::vision::{DEFAULT_BACKBONE, Extractor};
+use serde::Serialize;
+
+use crate::Failure;
+use crate::arguments::choice;
+
+fn name_of(choice: impl Serialize) -> String {
+    serde_json::json!(choice).as_str().unwrap_or_default().into()
+}
+
+#[derive(Subcommand)]
+pub enum Train {
+    /// Learn to match the landmarks of annotated images (CIE-H)
+    #[command(
+        after_help = "Example:\n  homolog train cie keypoints.json -o model.safetensors --hold-out 5 --curve loss.png"
+    )]
+    Cie(TrainCie),
+    /// Learn to match keypoints from warps of plain photographs
+    #[command(name = "superglue", mut_args(with_defaults(SuperGlue::training_defaults())))]
+    #[command(
+        after_help = "Example:\n  homolog train superglue photos -o model.safetensors --hold-out 10"
+    )]
+    SuperGlue(TrainSuperGlue),
+}
+
+/// Gives the training options a model's own defaults.
+fn with_defaults(defaults: TrainOptions) -> impl Fn(Arg) -> Arg {
+    let defaults = serde_json::json!(defaults);
+    move |argument| match &defaults[argument.get_id().as_str()] {
+        serde_json::Value::Null => argument,
+        value => argument.default_value(value.to_string().replace('"', "").replace('_', "-")),
+    }
+}
+
+#[derive(Args)]
+pub struct TrainSuperGlue {
+    /// A folder of JPEG, PNG, WebP or TIFF files, which may lie in folders below it
+    photos: PathBuf,
+    /// Validate on every Nth photograph instead of training on it
+    #[arg(long, value_name = "N")]
+    hold_out: Option<usize>,
+    /// sift, or the path of SuperPoint's weights
+    #[arg(long, default_value = "sift", value_name = "NAME")]
+    extractor: PathBuf,
+    /// Attention layers, which alternate between self and cross
+    #[arg(long, default_value_t = SuperGlueOptions::default().layers)]
+    layers: usize,
+    /// Attention heads in each layer
+    #[arg(long, default_value_t = SuperGlueOptions::default().heads)]
+    heads: usize,
+    /// Rounds of local geometry after the attention; 0 for the paper's design
+    #[arg(long, default_value_t = SuperGlueOptions::default().geometry_blocks)]
+    geometry_blocks: usize,
+    #[command(flatten)]
+    training: Training,
+}
+
+#[derive(Args)]
+pub struct TrainCie {
+    /// A JSON list of {"file", "category", "keypoints"}
+    keypoints: PathBuf,
+    /// Validate on every Nth image of each category instead of training on it
+    #[arg(long, value_name = "N")]
+    hold_out: Option<usize>,
+    /// The ResNet that describes the points: a hub name or a safetensors file
+    #[arg(long, default_value = DEFAULT_BACKBONE)]
+    backbone: String,
+    /// The number of channels in each layer
+    #[arg(long, default_value_t = CieOptions::default().width)]
+    width: usize,
+    /// cie1, cie2 or pca
+    #[arg(long, default_value = name_of(CieOptions::default().layer), value_parser = choice::<Layer>)]
+    layer: Layer,
+    /// attributes (the edge's length) or kernel (how alike its ends look)
+    #[arg(long, default_value = name_of(CieOptions::default().edge_input), value_parser = choice::<EdgeInput>)]
+    edge_input: EdgeInput,
+    /// Train on all pairs of points, and not only on the true and the chosen ones
+    #[arg(long)]
+    no_hungarian_attention: bool,
+    #[command(flatten)]
+    training: Training,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Training")]
+struct Training {
+    /// The number of updates
+    #[arg(long, default_value_t = TrainOptions::default().steps)]
+    steps: usize,
+    /// Examples in each update
+    #[arg(long, default_value_t = TrainOptions::default().batch_size)]
+    batch_size: usize,
+    /// adam or sgd
+    #[arg(long, default_value = name_of(TrainOptions::default().optimizer), value_parser = choice::<Optimizer>)]
+    optimizer: Optimizer,
+    /// The highest learning rate
+    #[arg(long, default_value_t = TrainOptions::default().learning_rate)]
+    learning_rate: f64,
+    /// constant, cosine, one-cycle or step
+    #[arg(long, default_value = name_of(TrainOptions::default().schedule), value_parser = choice::<Schedule>)]
+    schedule: Schedule,
+    /// Each step shrinks the weights by this times the learning rate
+    #[arg(long, default_value_t = TrainOptions::default().weight_decay)]
+    weight_decay: f64,
+    /// The largest norm of the gradient, or inf
+    #[arg(long, default_value_t = TrainOptions::default().clip.unwrap_or(f64::INFINITY))]
+    clip: f64,
+    /// The seed of the first weights and of the order of the examples
+    #[arg(long, default_value_t)]
+    seed: u64,
+    /// Stop after this many seconds of training
+    #[arg(long, value_name = "SECONDS")]
+    time_limit: Option<f64>,
+    /// Keep the run's state here, and resume from it if it exists
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    /// Steps between checkpoints
+    #[arg(long, value_name = "STEPS", default_value_t = TrainOptions::default().checkpoint_every)]
+    checkpoint_every: usize,
+    /// Write the loss curve as .csv, .png or .svg; may be repeated
+    #[arg(long, value_name = "FILE", visible_alias = "plot")]
+    curve: Vec<PathBuf>,
+}
+
+impl Training {
+    fn options(&self, defaults: TrainOptions) -> TrainOptions {
+        let Self {
+            steps,
+            batch_size,
+            optimizer,
+            learning_rate,
+            schedule,
+            weight_decay,
+            seed,
+            time_limit,
+            checkpoint_every,
+            ..
+        } = *self;
+        let (clip, checkpoint) =
+            (Some(self.clip).filter(|&clip| clip != f64::INFINITY), self.checkpoint.clone());
+        TrainOptions {
+            steps,
+            batch_size,
+            optimizer,
+            learning_rate,
+            schedule,
+            weight_decay,
+            clip,
+            seed,
+            time_limit,
+            checkpoint,
+            checkpoint_every,
+            ..defaults
+        }
+    }
+}
+
+impl TrainCie {
+    /// The number of parameters, and the history.
+    fn run(&self, output: &Path, control: &Control) -> Result<(usize, History), Failure> {
+        let Self { width, layer, edge_input, .. } = *self;
+        let (backbone, hungarian_attention) =
+            (Some(self.backbone.clone()), !self.no_hungarian_attention);
+        let architecture = CieOptions {
+            width,
+            layer,
+            edge_input,
+            hungarian_attention,
+            seed: self.training.seed,
+            backbone,
+            ..Default::default()
+        };
+        let (model, history) = homolog::train_cie(
+            &self.keypoints,
+            self.hold_out,
+            architecture,
+            &self.training.options(TrainOptions::default()),
+            control,
+        )?;
+        model.save(output)?;
+        Ok((model.parameters().size(), history))
+    }
+}
+
+impl TrainSuperGlue {
+    fn run(&self, output: &Path, control: &Control) -> Result<(usize, History), Failure> {
+        let (Self { layers, heads, geometry_blocks, .. }, extractor) =
+            (self, Extractor::named(&self.extractor)?);
+        let architecture = SuperGlueOptions {
+            layers: *layers,
+            heads: *heads,
+            geometry_blocks: *geometry_blocks,
+            seed: self.training.seed,
+            ..Default::default()
+        };
+        let options = self.training.options(SuperGlue::training_defaults());
+        let (model, history) = homolog::train_superglue(
+            &self.photos,
+            self.hold_out,
+            &extractor,
+            architecture,
+            &options,
+            control,
+        )?;
+        model.save(output)?;
+        Ok((model.parameters().size(), history))
+    }
+}
+
+/// Trains, writes the model to `output`, and returns the summary and the history.
+pub fn train(verb: &Train, output: &Path, control: &Control) -> Result<(String, History), Failure> {
+    let (training, score) = match verb {
+        Train::Cie(verb) => (&verb.training, "accuracy on held-out images"),
+        Train::SuperGlue(verb) => (&verb.training, "F1 on held-out photographs"),
+    };
+    training.curve.iter().try_for_each(|path| History::check_path(path))?;
+    let (size, history) = match verb {
+        Train::Cie(verb) => verb.run(output, control)?,
+        Train::SuperGlue(verb) => verb.run(output, control)?,
+    };
+    training.curve.iter().try_for_each(|path| history.save(path))?;
+
+    let mut facts =
+        vec![format!("{} parameters, {} of {} steps", size, history.records.len(), training.steps)];
+    facts.extend(
+        (history.resumed_at > 0).then(|| format!("resumed after step {}", history.resumed_at)),
+    );
+    facts.extend(history.records.last().map(|record| format!("last loss {:.4}", record.loss)));
+    let validation = history.records.iter().rev().find_map(|record| record.validation);
+    facts.extend(validation.map(|share| format!("{score} {:.1}%", 100.0 * share)));
+    Ok((format!("{}: {}", output.display(), facts.join(", ")), history))
+}

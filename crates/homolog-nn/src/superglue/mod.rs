@@ -1,0 +1,238 @@
+//! SuperGlue (Sarlin, DeTone, Malisiewicz and Rabinovich, CVPR 2020).
+
+mod fit;
+mod geometry;
+mod import;
+mod network;
+mod options;
+
+use std::path::Path;
+
+use homolog_core::keypoints::{EVEN_ODDS, check_threshold, decide, matching_of};
+use homolog_core::sinkhorn::{Balancer, Logits, Marginals};
+use homolog_core::{Control, Error, Features, Matching, Support};
+use homolog_kernels::{blocks, scan};
+use ndarray::ArrayView2;
+
+pub use fit::{Example, Examples};
+pub use options::{Attend, SuperGlueOptions};
+
+use crate::file::{self, Architecture};
+use crate::ops::{Block, Operation, Products};
+use crate::tensor::{Matrix, Values};
+use crate::{Parameters, Result};
+use geometry::Geometry;
+use network::Embedding;
+
+/// The share of the plan that a match must exceed in the paper.
+const THRESHOLD: f64 = 0.2;
+
+/// A network that matches the keypoints of two images. Clones share their weights until one is trained.
+#[derive(Clone, Debug)]
+pub struct SuperGlue {
+    options: SuperGlueOptions,
+    parameters: Parameters,
+}
+
+impl SuperGlue {
+    /// A model that has yet to be trained.
+    pub fn new(options: SuperGlueOptions) -> Result<Self> {
+        let shapes = options.shapes()?;
+        Parameters::reserve(&shapes)?;
+        Ok(Self {
+            parameters: Parameters::strictly(shapes, network::first_weights(&options))?,
+            options,
+        })
+    }
+
+    /// From homolog's own file, a folder or hub name in the layout of `transformers`, or the original `.pth`.
+    pub fn load(source: &Path) -> Result<Self> {
+        let path = crate::hub::resolve(source)?;
+        let tensors = file::read_tensors(&path, |name| !import::is_unused(name))?;
+        let (options, parameters) = match import::Source::of(&tensors.0) {
+            Some(source) => source.convert(&path, tensors.0)?,
+            None if !file::is_ours(&tensors) => {
+                let cure = "give a model that homolog saved, or SuperGlue's weights as published";
+                return Err(crate::Error::content(&path, None, "it holds no SuperGlue", cure));
+            }
+            None => file::model(&path, tensors)?,
+        };
+        Ok(Self { options, parameters })
+    }
+
+    /// From the content of a file that [`Self::save`] wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let path = Path::new("the model");
+        file::model(path, file::parse_tensors(path, bytes, |_| true)?)
+            .map(|(options, parameters)| Self { options, parameters })
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        file::save(path, &self.options.header(), self.parameters.iter())
+    }
+
+    pub fn options(&self) -> &SuperGlueOptions {
+        &self.options
+    }
+
+    pub fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    pub fn with_sinkhorn_iter(mut self, sinkhorn_iter: usize) -> Result<Self> {
+        self.options.sinkhorn_iter = sinkhorn_iter;
+        self.options.shapes()?;
+        Ok(self)
+    }
+
+    /// Refuses features that the model was not made for.
+    pub fn check(&self, pair: [&Features; 2]) -> homolog_core::Result<()> {
+        Features::validate_pair(pair)?;
+        for features in pair.iter().filter(|features| !features.is_empty()) {
+            let (width, wanted) = (features.descriptors.ncols(), self.options.descriptor_size);
+            let problem = match (&features.extractor, &self.options.extractor) {
+                (Some(found), Some(wanted)) if found != wanted => {
+                    format!("they are from {found}, but the model is for {wanted}")
+                }
+                _ if width != wanted => {
+                    format!("they have {width} values, but the model takes {wanted}")
+                }
+                _ => continue,
+            };
+            return Err(Error::invalid(
+                "descriptors",
+                problem,
+                "use the model's own extractor, or the matcher rrwm",
+            ));
+        }
+        Ok(())
+    }
+
+    /// The pairs whose confidence exceeds `threshold`: by default 0.2, or with geometry blocks 0.5.
+    pub fn matching(
+        &self,
+        pair: [&Features; 2],
+        threshold: Option<f64>,
+        control: &Control,
+    ) -> Result<Matching> {
+        check_threshold(threshold)?;
+        self.check(pair)?;
+        Ok(infer(&self.options, &self.parameters, pair, threshold, control)?)
+    }
+}
+
+fn infer(
+    options: &SuperGlueOptions,
+    parameters: &Parameters,
+    pair: [&Features; 2],
+    threshold: Option<f64>,
+    control: &Control,
+) -> homolog_core::Result<Matching> {
+    let threshold =
+        threshold.unwrap_or(if options.geometry_blocks == 0 { THRESHOLD } else { EVEN_ODDS })
+            as f32;
+    let ([n, m], answer) = (pair.map(Features::len), |found| {
+        matching_of(found, SuperGlueOptions::NAME, options.sinkhorn_iter)
+    });
+    if n == 0 || m == 0 {
+        return Ok(answer(Vec::new()));
+    }
+    let dense = if options.geometry_blocks == 0 { n * m } else { 0 };
+    homolog_core::memory::reserve(
+        8.0 * dense as f64 + 32.0 * ((n + m) * options.descriptor_size) as f64,
+        || format!("matching {n} and {m} keypoints"),
+    )?;
+    let embedding = network::embed(options, parameters, &[pair], control)?;
+    let descriptors = Values::of(embedding.descriptors.clone());
+    if !scan::dot(descriptors.slice(), descriptors.slice()).lt(&f32::MAX.into()) {
+        return Err(Error::invalid(
+            "model",
+            "its scores turned NaN or infinite",
+            "give features like those it was trained on",
+        ));
+    }
+    Ok(answer(if dense > 0 {
+        mutual_maxima(
+            Values::of(embedding.scores()).slice(),
+            &Support::dense(n, m),
+            embedding.dustbin(),
+            options.sinkhorn_iter,
+            threshold,
+        )
+    } else {
+        let descriptors = embedding.sides(&descriptors, &embedding.blocks.list[0]);
+        let geometry = Geometry {
+            options,
+            parameters,
+            features: pair,
+            descriptors,
+            dustbin: embedding.dustbin(),
+        };
+        decide(&geometry.chances(control, |_, _| ())?, threshold, control)?
+    }))
+}
+
+impl Embedding {
+    fn scores(&self) -> Matrix {
+        let [left, right] = self.blocks.nodes;
+        Products(self.blocks.clone()).apply(
+            [(0, left), (left, right)]
+                .map(|(first, count)| self.descriptors.clone().narrow(0, first, count)),
+        )
+    }
+
+    fn dustbin(&self) -> f32 {
+        Values::of(self.dustbin.clone()).slice()[0]
+    }
+
+    /// One pair's rows of the `descriptors`.
+    fn sides<'a>(&self, descriptors: &'a Values, block: &Block) -> [ArrayView2<'a, f32>; 2] {
+        let width = descriptors.shape()[1];
+        [0, 1].map(|side| {
+            let rows =
+                &descriptors.slice()[(side * self.blocks.nodes[0] + block.first[side]) * width..];
+            ArrayView2::from_shape((block.shape[side], width), rows)
+                .expect("the block lies in the batch")
+        })
+    }
+}
+
+/// Sinkhorn with dustbins, then the entries that are the largest of both their row and their column.
+fn mutual_maxima(
+    scores: &[f32],
+    support: &Support,
+    dustbin: f32,
+    iterations: usize,
+    threshold: f32,
+) -> Vec<([usize; 2], f32)> {
+    let mut balancer = Balancer::new(Marginals::ones(support.rows, support.columns, true));
+    let logits = Logits { support, scores, scale: 1.0, bin: dustbin.into() };
+    (0..iterations).for_each(|_| _ = balancer.iterate(&logits));
+    let (f, g, m) = (balancer.row_potentials(), balancer.column_potentials(), support.columns);
+    let height = blocks::rows_per_block(support.rows, m);
+    let parts =
+        blocks::map(scores.chunks(height * m).zip(f.chunks(height)).collect(), |(rows, f)| {
+            let (mut plan, mut tops) = (vec![0.0; m], vec![f32::NEG_INFINITY; m]);
+            let best = |(row, f): (&[f32], &f64)| {
+                for ((plan, top), (&score, g)) in
+                    plan.iter_mut().zip(&mut tops).zip(row.iter().zip(&g))
+                {
+                    *plan = (f64::from(score) + f + g) as f32;
+                    *top = if *plan > *top { *plan } else { *top };
+                }
+                let top = scan::max(&plan);
+                (plan.iter().position(|&value| value == top).unwrap_or_default(), top)
+            };
+            (rows.chunks(m).zip(f).map(best).collect::<Vec<_>>(), tops)
+        });
+    let mut tops: Vec<f32> = (0..m)
+        .map(|j| parts.iter().fold(f32::NEG_INFINITY, |top, part| top.max(part.1[j])))
+        .collect();
+    let mutual = |(i, &(j, top)): (usize, &(usize, f32))| {
+        // Among equal rows, only the first gets the column.
+        (top == tops[j] && top.exp() > threshold)
+            .then(|| tops[j] = f32::NAN)
+            .map(|()| ([i, j], top.exp()))
+    };
+    parts.iter().flat_map(|part| &part.0).enumerate().filter_map(mutual).collect()
+}

@@ -1,0 +1,184 @@
+//! The matchers of keypoints, behind one interface.
+
+mod ratio;
+mod rrwm;
+
+use std::path::Path;
+
+use homolog_core::error::require;
+use homolog_core::keypoints::{EVEN_ODDS, Layout, Likeness, check_threshold, matching_of};
+use homolog_core::{Control, Error, Features, Matching};
+use homolog_io::Result;
+#[cfg(feature = "nn")]
+use homolog_nn::superglue::SuperGlue;
+use serde::{Deserialize, Serialize};
+
+use crate::{Geometry, Matrix3, verify};
+
+#[derive(Clone, Debug, Default)]
+pub enum Matcher {
+    /// The shipped SuperGlue for our RootSIFT, on which it measures best, and otherwise RRWM.
+    #[default]
+    Auto,
+    /// Lowe's ratio test on mutually nearest descriptors.
+    Ratio,
+    /// Random walks over candidate pairs. It needs no training, and takes any descriptors.
+    Rrwm,
+    #[cfg(feature = "nn")]
+    SuperGlue(Box<SuperGlue>),
+}
+
+/// The compact SuperGlue for RootSIFT that is part of the library.
+#[cfg(feature = "nn")]
+pub fn shipped_superglue() -> SuperGlue {
+    static MODEL: std::sync::LazyLock<SuperGlue> = std::sync::LazyLock::new(|| {
+        SuperGlue::from_bytes(include_bytes!("../../models/superglue-sift.safetensors"))
+            .expect("a test loads it")
+    });
+    MODEL.clone()
+}
+
+impl Matcher {
+    /// `auto`, `ratio`, `rrwm`, `superglue`, or SuperGlue's weights by path or hub name.
+    pub fn named(source: &Path) -> Result<Self> {
+        Ok(match source.to_str() {
+            Some("auto") => Self::Auto,
+            Some("ratio") => Self::Ratio,
+            Some("rrwm") => Self::Rrwm,
+            #[cfg(feature = "nn")]
+            Some("superglue") => Self::SuperGlue(shipped_superglue().into()),
+            #[cfg(feature = "nn")]
+            _ if crate::extract::names_weights(source) => {
+                Self::SuperGlue(SuperGlue::load(source)?.into())
+            }
+            _ => {
+                let networks = if cfg!(feature = "nn") {
+                    "superglue or the path of its weights"
+                } else {
+                    "or build with the feature nn"
+                };
+                return Err(Error::invalid(
+                    "matcher",
+                    format!("{source:?} is not a built-in name or a file"),
+                    format!("use auto, ratio, rrwm, {networks}"),
+                )
+                .into());
+            }
+        })
+    }
+
+    fn matching(
+        &self,
+        pair: [&Features; 2],
+        threshold: Option<f64>,
+        control: &Control,
+    ) -> Result<Matching> {
+        let likeness = || Likeness::new(pair.map(|features| features.descriptors.view()));
+        Ok(match self {
+            #[cfg(feature = "nn")]
+            Self::Auto
+                if pair.iter().all(|side| side.extractor.as_deref() == Some(crate::sift::NAME)) =>
+            {
+                shipped_superglue().matching(pair, threshold, control)?
+            }
+            Self::Auto => Self::Rrwm.matching(pair, threshold, control)?,
+            #[cfg(feature = "nn")]
+            Self::SuperGlue(model) => model.matching(pair, threshold, control)?,
+            _ if pair.iter().any(|side| side.is_empty()) => matching_of(
+                [],
+                if matches!(self, Self::Ratio) { ratio::NAME } else { rrwm::NAME },
+                0,
+            ),
+            Self::Ratio => {
+                ratio::matching(&likeness(), pair[0].len(), threshold.unwrap_or(0.0) as f32)
+            }
+            Self::Rrwm => {
+                let likeness = likeness();
+                rrwm::matching(
+                    &likeness,
+                    &Layout::new(pair, &likeness),
+                    threshold.unwrap_or(EVEN_ODDS) as f32,
+                    control,
+                )?
+            }
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FeatureOptions {
+    /// The confidence that a match must exceed. By default the matcher's own.
+    pub threshold: Option<f64>,
+    /// Keeps only the matches that one such model explains.
+    pub verify: Option<Geometry>,
+    /// The largest error of those, in pixels. By default the model's own, and more in large images.
+    pub max_error: Option<f64>,
+    /// Of the verification's samples.
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ImageMatching {
+    /// Its pairs index the keypoints.
+    pub matching: Matching,
+    /// The left and the right position of each pair.
+    pub points: [Vec<[f64; 2]>; 2],
+    /// What the verification found, if anything.
+    pub model: Option<(Geometry, Matrix3)>,
+    /// How many matches it removed.
+    pub outliers: usize,
+}
+
+/// Matches the keypoints of two images.
+pub fn match_features(
+    pair: [&Features; 2],
+    matcher: &Matcher,
+    options: &FeatureOptions,
+    control: &Control,
+) -> Result<ImageMatching> {
+    check_threshold(options.threshold)?;
+    require(
+        options.verify.is_some() || options.max_error.is_none(),
+        "max_error",
+        "a limit without a model",
+        "verify too",
+    )?;
+    Features::validate_pair(pair)?;
+    let mut matching = matcher.matching(pair, options.threshold, control)?;
+    let positions = |matching: &Matching| {
+        [0, 1].map(|side| {
+            matching
+                .pairs
+                .iter()
+                .map(|ends| pair[side].keypoints[ends[side]].map(f64::from))
+                .collect::<Vec<_>>()
+        })
+    };
+    let (found, mut model) = (matching.pairs.len(), None);
+    if let Some(geometry) = options.verify {
+        let usual =
+            geometry.usual_error() * f64::from(pair[0].pixel_unit().max(pair[1].pixel_unit()));
+        let [left, right] = positions(&matching);
+        let verified = verify(
+            [&left, &right],
+            geometry,
+            Some(options.max_error.unwrap_or(usual)),
+            options.seed,
+            control,
+        )?;
+        let confidence = matching.confidence.unwrap_or_default();
+        let kept = verified
+            .iter()
+            .flat_map(|verified| &verified.inliers)
+            .map(|&k| (matching.pairs[k], confidence[k] as f32));
+        matching = matching_of(kept, matching.report.method, matching.report.iterations);
+        model = verified.map(|verified| (geometry, verified.matrix));
+    }
+    Ok(ImageMatching {
+        points: positions(&matching),
+        outliers: found - matching.pairs.len(),
+        matching,
+        model,
+    })
+}

@@ -1,0 +1,250 @@
+//! SuperPoint (DeTone, Malisiewicz and Rabinovich 2018), in the layout of `transformers` or the original one.
+
+use std::path::Path;
+
+use homolog_core::keypoints::Likeness;
+use homolog_core::{Control, Features};
+use homolog_kernels::convolution::Map;
+use homolog_kernels::exp::exp_in_place;
+use homolog_kernels::layers::{Layer, perceptron};
+use homolog_kernels::packed::Rows;
+use homolog_kernels::plane::Plane;
+use homolog_kernels::winograd::{Source, Stem, Winograd};
+use homolog_kernels::{blocks, scan};
+use homolog_nn::tensor::Values;
+use homolog_nn::{Error, Parameters, Result, Shapes, file, hub};
+use ndarray::Array2;
+use serde::Deserialize;
+
+/// The side of a cell of the last map, in pixels.
+const CELL: usize = 8;
+/// Where the weights lie in a SuperGlue of `transformers`.
+const NESTED: &str = "keypoint_detector.";
+
+/// The original's names, and those of `transformers`: the encoder, then the two heads.
+const NAMES: [[&str; 2]; 12] = [
+    ["conv1a", "encoder.conv_blocks.0.conv_a"],
+    ["conv1b", "encoder.conv_blocks.0.conv_b"],
+    ["conv2a", "encoder.conv_blocks.1.conv_a"],
+    ["conv2b", "encoder.conv_blocks.1.conv_b"],
+    ["conv3a", "encoder.conv_blocks.2.conv_a"],
+    ["conv3b", "encoder.conv_blocks.2.conv_b"],
+    ["conv4a", "encoder.conv_blocks.3.conv_a"],
+    ["conv4b", "encoder.conv_blocks.3.conv_b"],
+    ["convPa", "keypoint_decoder.conv_score_a"],
+    ["convPb", "keypoint_decoder.conv_score_b"],
+    ["convDa", "descriptor_decoder.conv_descriptor_a"],
+    ["convDb", "descriptor_decoder.conv_descriptor_b"],
+];
+
+#[derive(Deserialize)]
+#[serde(default)]
+struct Config {
+    keypoint_threshold: f32,
+    nms_radius: u8,
+    border_removal_distance: u16,
+    keypoint_detector_config: Option<Box<Config>>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            keypoint_threshold: 0.005,
+            nms_radius: 4,
+            border_removal_distance: 4,
+            keypoint_detector_config: None,
+        }
+    }
+}
+
+pub struct SuperPoint {
+    stem: [Vec<f32>; 2],
+    encoder: Vec<Winograd>,
+    /// For scores and for descriptors.
+    heads: [(Winograd, Layer); 2],
+    descriptor_size: usize,
+    config: Config,
+}
+
+impl SuperPoint {
+    /// From a `.pth` file, or a folder or hub name in the layout of `transformers`, also that of a SuperGlue.
+    pub fn load(source: &Path) -> Result<Self> {
+        let path = &hub::resolve(source)?;
+        let is_ours = |name: &str| {
+            NAMES
+                .as_flattened()
+                .iter()
+                .any(|layer| name.trim_start_matches(NESTED).starts_with(layer))
+        };
+        let arrays = file::read_tensors(path, is_ours)?.0;
+        let Some(first) = arrays.keys().next() else {
+            return Err(Error::content(
+                path,
+                None,
+                "it holds no SuperPoint",
+                "give SuperPoint's weights",
+            ));
+        };
+        let (original, prefix) =
+            (first.starts_with("conv"), if first.starts_with(NESTED) { NESTED } else { "" });
+        let names = NAMES.map(|names| format!("{prefix}{}", names[usize::from(!original)]));
+        let mut outputs = names
+            .each_ref()
+            .map(|name| arrays.get(&format!("{name}.bias")).map_or(1, |bias| bias.1.len().max(1)));
+        outputs[9] = CELL * CELL + 1;
+        let shape = |k: usize| {
+            let (inputs, side) = (
+                if k == 0 { 1 } else { outputs[if k == 10 { 7 } else { k - 1 }] },
+                if k == 9 || k == 11 { 1 } else { 3 },
+            );
+            [outputs[k], inputs, side, side]
+        };
+        let tensors = |(k, name)| {
+            [
+                (format!("{name}.weight"), shape(k).into()),
+                (format!("{name}.bias"), vec![outputs[k]]),
+            ]
+        };
+        let shapes: Shapes = names.iter().enumerate().flat_map(tensors).collect();
+        let parameters = Parameters::strictly(shapes, arrays).map_err(Error::rule(path))?;
+
+        // The kernels take hidden channels in sixteens, so zeros fill them up.
+        let padded = |k: usize| {
+            let [outputs, inputs, side, _] = shape(k);
+            let [weight, bias] = ["weight", "bias"]
+                .map(|role| Values::of(parameters.get(&format!("{}.{role}", names[k]))));
+            let (rows, length) = (
+                outputs.next_multiple_of(if side == 1 { 1 } else { 16 }),
+                inputs.next_multiple_of(if k == 0 { 1 } else { 16 }) * side * side,
+            );
+            let (mut weights, mut bias) = (vec![0.0; rows * length], bias.slice().to_vec());
+            weights
+                .chunks_mut(length)
+                .zip(weight.slice().chunks(inputs * side * side))
+                .for_each(|(out, row)| out[..row.len()].copy_from_slice(row));
+            bias.resize(rows, 0.0);
+            [weights, bias]
+        };
+        let convolution = |[weight, bias]: [Vec<f32>; 2]| Winograd::new(&weight, &bias);
+        let dense = |[weight, bias]: [Vec<f32>; 2]| Layer::new(&weight, &bias);
+        let mut config: Config = if original { Config::default() } else { file::config(path)? };
+        Ok(Self {
+            stem: padded(0),
+            encoder: (1..8).map(padded).map(convolution).collect(),
+            heads: [8, 10].map(|k| (convolution(padded(k)), dense(padded(k + 1)))),
+            descriptor_size: outputs[11],
+            config: config.keypoint_detector_config.take().map_or(config, |nested| *nested),
+        })
+    }
+
+    pub(crate) fn extract(
+        &self,
+        grey: &Plane,
+        most: usize,
+        control: &Control,
+    ) -> homolog_core::Result<Features> {
+        let size = [grey.width as u32, grey.height as u32];
+        let mut map =
+            self.encoder[0].apply(&Stem::new(grey.rows(), &self.stem[0], &self.stem[1]), true);
+        for (k, layer) in self.encoder.iter().enumerate().skip(1) {
+            control.check()?;
+            map = layer.apply(&map, k == 2 || k == 4);
+        }
+        let shape = map.shape();
+        let [logits, cells] = self.heads.each_ref().map(|(convolution, dense)| {
+            let hidden = convolution.apply(&map, false).into_map();
+            perceptron(&[Rows::new(&hidden.values, hidden.channels)], std::slice::from_ref(dense))
+        });
+        let mut found = if logits.is_empty() {
+            Vec::new()
+        } else {
+            self.keypoints(&pixel_scores(logits, shape), size)
+        };
+        found.sort_by(|a, b| b.1.total_cmp(&a.1));
+        found.truncate(most);
+
+        let (width, mut samples) =
+            (self.descriptor_size, vec![0.0; found.len() * self.descriptor_size]);
+        let cells = Map { shape, channels: width, values: cells };
+        blocks::for_each_row(&mut samples, width, |k, out| {
+            // The published weights were used with this slightly shrunken grid.
+            let place = |at: f32, cells: usize| {
+                (f64::from(at) - 3.5) / ((CELL * cells) as f64 - 4.5) * (cells - 1) as f64
+            };
+            cells.add_unit_sample(
+                [place(found[k].0[0], shape[1]), place(found[k].0[1], shape[0])],
+                out,
+            );
+        });
+        let rows = |values| {
+            Array2::from_shape_vec((found.len(), width), values).expect("a row for each keypoint")
+        };
+        let descriptors = rows(Likeness::unit_rows(rows(samples).view()));
+        let (keypoints, scores) = found.into_iter().unzip();
+        Ok(Features {
+            keypoints,
+            descriptors,
+            size,
+            scores: Some(scores),
+            extractor: Some("superpoint".into()),
+            ..Features::default()
+        })
+    }
+
+    /// The local maxima, and in two more rounds those that only a suppressed pixel had hidden.
+    fn keypoints(&self, scores: &Plane, size: [u32; 2]) -> Vec<([f32; 2], f32)> {
+        let (radius, border) =
+            (self.config.nms_radius.into(), u32::from(self.config.border_removal_distance));
+        let combined = |[a, b, c]: [&Plane; 3], rule: fn(f32, f32, f32) -> f32| {
+            Plane::from_rows([a.width, a.height], |y, out| {
+                out.iter_mut()
+                    .zip(a.row(y).iter().zip(b.row(y)).zip(c.row(y)))
+                    .for_each(|(out, ((&a, &b), &c))| *out = rule(a, b, c))
+            })
+        };
+        let mut kept =
+            combined(
+                [scores, &scores.dilated(radius), scores],
+                |own, top, _| if own == top { own } else { 0.0 },
+            );
+        for _ in 0..2 {
+            let free = combined([scores, &kept.dilated(radius), scores], |own, near, _| {
+                if near > 0.0 { 0.0 } else { own }
+            });
+            kept = combined([&free, &free.dilated(radius), &kept], |own, top, kept| {
+                if own == top { kept + own } else { kept }
+            });
+        }
+        let inside = |at: u32, side: u32| at >= border && at + border < side;
+        let (mut found, mut columns) = (Vec::new(), Vec::new());
+        for y in (0..kept.height).filter(|&y| inside(y as u32, size[1])) {
+            scan::positions_above(kept.row(y), self.config.keypoint_threshold, &mut columns);
+            found.extend(
+                columns
+                    .drain(..)
+                    .filter(|&x| inside(x, size[0]))
+                    .map(|x| ([x as f32, y as f32], kept.row(y)[x as usize])),
+            );
+        }
+        found
+    }
+}
+
+/// The softmax of each cell over its pixels and "no keypoint", laid out as an image.
+fn pixel_scores(mut logits: Vec<f32>, [rows, columns]: [usize; 2]) -> Plane {
+    const CLASSES: usize = CELL * CELL + 1;
+    blocks::for_each_row(&mut logits, CLASSES, |_, cell| {
+        let top = scan::max(cell);
+        cell.iter_mut().for_each(|logit| *logit -= top);
+        exp_in_place(cell);
+        let factor = scan::l1_distance(cell, None).max(1.0).recip() as f32;
+        cell.iter_mut().for_each(|share| *share *= factor);
+    });
+    Plane::from_rows([CELL * columns, CELL * rows], |y, out| {
+        for (out, cell) in
+            out.chunks_mut(CELL).zip(logits[y / CELL * columns * CLASSES..].chunks(CLASSES))
+        {
+            out.copy_from_slice(&cell[y % CELL * CELL..][..CELL]);
+        }
+    })
+}
