@@ -217,11 +217,11 @@ def published_networks() -> Table:
             torch.tensor(image / np.float32(255))[None, None],
             model.keypoint_detector,
         )
-        extract = partial(homolog.extract, image, extractor=folder, max_keypoints=image.size)
+        extract = partial(homolog.extract, image, extractor=folder)
         onnx = reference.onnx_runner(model, partial(reference.superpoint_maps, detector), pixels)
         times = race(extract, partial(detector, pixels), onnx, repeats=3)
         peak = run_command("extract", path, "--extractor", folder)[1]
-        points, seen = extract(), detector(pixels)
+        points, seen = extract(max_keypoints=image.size), detector(pixels)
         places = np.rint(seen.keypoints[0].numpy() * reference.SIZE)
         inside = (places < np.subtract(reference.SIZE, 4)).all(axis=1)
         sides = (

@@ -13,6 +13,7 @@ import learned
 import linear
 import photos
 import points
+import similarity
 from networks import DATA
 from timing import Table
 
@@ -25,7 +26,7 @@ def machine() -> Table:
     packages = ", ".join(
         f"{name} {version(name)}"
         for name in ("numpy", "scipy", "lapx", "POT", "pygmtools", "torch")
-        + ("transformers", "onnxruntime", "kornia", "opencv-python-headless")
+        + ("transformers", "onnxruntime", "kornia", "opencv-python-headless", "faiss-cpu")
     )
     return [
         ["processor", "cores", "peers"],
@@ -41,6 +42,9 @@ SECTIONS: list[Callable[[], Table]] = [
     points.point_command,
     learned.cie_speed,
     photos.published_networks,
+    similarity.gmn_step,
+    similarity.gmn_synthetic,
+    similarity.code_search,
 ]
 ON_REAL_DATA = [
     graphs.accuracy,
@@ -53,6 +57,8 @@ ON_REAL_DATA = [
     photos.photo_accuracy,
     photos.sift,
     photos.photo_speed,
+    similarity.gmn_functions,
+    similarity.edit_distance,
 ]
 
 

@@ -55,3 +55,13 @@ def test_dustbin_ignores_padding(given, expected):
         mass = np.arange(width) < 2
         found = homolog.sinkhorn(cost, mass, mass, reg=1, dustbin=-given["bin_score"])
         np.testing.assert_allclose(found.plan[:2, :2], expected["plan"], atol=1e-5)
+
+
+@cases("graph_edit_distance")
+def test_edit_distance(given, expected):
+    a, b = (
+        homolog.Graph.from_edges(given[f"edges{k}"], n=given[f"n{k}"], directed=given["directed"])
+        for k in (1, 2)
+    )
+    found = homolog.distance(a, b)
+    assert (found.value, found.status) == (expected["distance"], "optimal")

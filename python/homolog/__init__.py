@@ -12,16 +12,22 @@ from ._homolog import VERSION, Matching
 
 __version__: str = VERSION
 __all__ = [
+    "Collection",
+    "Distance",
     "Features",
     "Graph",
+    "Index",
     "InputError",
     "Matching",
+    "Neighbours",
     "TooLargeError",
     "Transport",
     "Verified",
     "assign",
     "assign_batch",
     "describe",
+    "distance",
+    "distances",
     "extract",
     "match",
     "match_features",
@@ -39,8 +45,11 @@ if TYPE_CHECKING:
     from . import nn as nn
     from . import scipy as scipy
     from ._assign import Transport, assign, assign_batch, sinkhorn
+    from ._collection import Collection
     from ._describe import describe
+    from ._distance import Distance, distance, distances
     from ._graph import Graph
+    from ._index import Index, Neighbours
     from ._match import match, match_points
     from ._photos import Features, Verified, extract, match_features, match_images, verify
     from ._qap import qap, qap_affinity, qap_file
@@ -52,8 +61,9 @@ else:
             raise AttributeError(f"module 'homolog' has no attribute {name!r}")
         from importlib import import_module
 
-        for part in ("._assign", "._describe", "._graph", "._match", "._photos", "._qap"):
-            members = vars(import_module(part, __name__))
+        parts = "assign collection describe distance graph index match photos qap"
+        for part in parts.split():
+            members = vars(import_module(f"._{part}", __name__))
             globals().update({key: members[key] for key in __all__ if key in members})
         import_module(".nn", __name__)
         import_module(".scipy", __name__)

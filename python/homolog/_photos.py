@@ -64,9 +64,15 @@ class Features:
         _homolog.check_features(self)
 
     @classmethod
+    def _wrap(cls, fields: dict[str, Any]) -> "Features":
+        features = cls.__new__(cls)
+        vars(features).update(fields, size=tuple(fields["size"]))
+        return features
+
+    @classmethod
     def load(cls, path: _convert.Path) -> "Features":
         """Reads what `save` or `homolog extract` wrote, or `numpy.savez` under the same names."""
-        return cls(**_homolog.read_features(path))
+        return cls._wrap(_homolog.read_features(path))
 
     def save(self, path: _convert.Path) -> None:
         """Writes a .npz file, whole or not at all."""
@@ -114,7 +120,7 @@ def extract(
         max_keypoints: The most to keep.
     """
     count = _convert.count(max_keypoints, "max_keypoints")
-    return Features(**_homolog.extract(picture(image), _name(extractor, "extractor"), count))
+    return Features._wrap(_homolog.extract(picture(image), _name(extractor, "extractor"), count))
 
 
 def match_features(

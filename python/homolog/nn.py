@@ -1,6 +1,5 @@
 """Models that learn from examples. They train and run in Rust, without PyTorch."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
@@ -10,11 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from . import _convert, _homolog
 from ._describe import picture, positions
 from ._errors import InputError
+from ._gmn import GMN
 from ._graph import Graph
 from ._homolog import History, Matching, weights_path
+from ._model import Model
 from ._photos import Features, features_of, match_features
 
-__all__ = ["CIE", "History", "SuperGlue", "weights_path"]
+__all__ = ["CIE", "GMN", "History", "SuperGlue", "weights_path"]
 
 #: Two inputs and their true pairs.
 Example: TypeAlias = tuple[Any, Any, _convert.Seeds]
@@ -46,24 +47,7 @@ def _indexed(
     return [converted for _, converted, _ in known.values()], found
 
 
-class _Model:
-    _model: _homolog.Cie | _homolog.SuperGlue
-
-    def save(self, path: _convert.Path) -> None:
-        """Writes the architecture and the weights as one safetensors file, whole or not at all."""
-        self._model.save(path)
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The architecture."""
-        return dict(json.loads(self._model.architecture()))
-
-    def state_dict(self) -> dict[str, NDArray[np.float32]]:
-        """A copy of each tensor, by name."""
-        return self._model.weights()
-
-
-class CIE(_Model):
+class CIE(Model):
     """Learns to match attributed graphs: CIE-H (Yu, Wang, Yan and Li, ICLR 2020).
 
     Args:
@@ -162,7 +146,7 @@ class CIE(_Model):
         )
 
 
-class SuperGlue(_Model):
+class SuperGlue(Model):
     """Learns to match keypoints: SuperGlue (Sarlin, DeTone, Malisiewicz and Rabinovich, CVPR 2020).
 
     A new model compares plain descriptors until it is trained.

@@ -8,6 +8,7 @@ use homolog::Method;
 use homolog::io::TableOptions;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
+use crate::collections::Query;
 use crate::photos::{Extract, MatchImages};
 use crate::train::Train;
 
@@ -25,6 +26,8 @@ pub struct Arguments {
 pub enum Command {
     #[command(flatten)]
     Verb(Verb),
+    #[command(flatten)]
+    Query(Query),
     /// Find the keypoints of a photograph, and save them for match-images
     #[command(after_help = "Example:\n  homolog extract a.jpg -o a.npz")]
     Extract(Extract),

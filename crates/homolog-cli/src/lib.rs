@@ -1,6 +1,7 @@
 //! The `homolog` command: arguments in, tables out. It is a library so that the wheel can ship it.
 
 mod arguments;
+mod collections;
 mod landmarks;
 mod output;
 mod photos;
@@ -54,18 +55,16 @@ pub fn with_progress_bar<T>(control: Control, shown: bool, work: impl FnOnce(&Co
 
 fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Arguments, clap::Error> {
     let arguments = Arguments::try_parse_from(arguments)?;
-    if matches!(arguments.command, Command::Train(_))
-        && (arguments.common.output.is_none() || arguments.common.truth.is_some())
-    {
-        let message = "train needs -o FILE for the model, and takes no --truth\n";
-        return Err(clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, message));
-    } else if matches!(arguments.command, Command::Extract(_)) && arguments.common.truth.is_some() {
-        return Err(clap::Error::raw(
-            clap::error::ErrorKind::ArgumentConflict,
-            "extract takes no --truth\n",
-        ));
-    }
-    Ok(arguments)
+    let Arguments { command, common } = &arguments;
+    let writes_file =
+        matches!(command, Command::Train(_) | Command::Query(collections::Query::Index(_)));
+    let message = match command {
+        _ if writes_file && common.output.is_none() => "this verb needs -o FILE to write to\n",
+        Command::Verb(_) => return Ok(arguments),
+        _ if common.truth.is_some() => "only the verbs that give pairs take --truth\n",
+        _ => return Ok(arguments),
+    };
+    Err(clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, message))
 }
 
 /// Returns the summary line.
@@ -81,11 +80,14 @@ fn execute(Arguments { command, common }: &Arguments) -> Result<String, Failure>
             })?,
             common,
         ),
+        Command::Query(query) => with_progress_bar(Control::default(), true, |control| {
+            collections::run(query, common, control)
+        }),
         Command::Extract(verb) => photos::extract(verb, common, &Control::default()),
         Command::Train(model) => {
             let output = common.output.clone().unwrap_or_default();
             let (summary, history) = with_progress_bar(Control::default(), true, |control| {
-                train::train(model, &output, control)
+                train::train(model, &output, common, control)
             })?;
             if common.json {
                 output::print((serde_json::to_string_pretty(&history)? + "\n").as_bytes())?;

@@ -6,6 +6,7 @@ use std::io::{ErrorKind, Write};
 use homolog::vision::{Geometry, Matrix3};
 use homolog::{Report, Transform, io};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::Failure;
 use crate::arguments::Common;
@@ -56,6 +57,31 @@ pub fn write(content: &[u8], common: &Common) -> Result<(), Failure> {
         .output
         .as_ref()
         .map_or_else(|| print(content), |path| Ok(io::write_atomically(path, content)?))
+}
+
+/// A number with no more digits than an `f32` has.
+pub fn short(value: f32) -> Value {
+    value.to_string().parse::<f64>().unwrap_or_default().into()
+}
+
+/// Writes rows as CSV, or as a JSON list of objects.
+pub fn table(
+    header: &[&str],
+    rows: impl Iterator<Item = Vec<Value>>,
+    common: &Common,
+) -> Result<(), Failure> {
+    if common.json {
+        let objects: Value =
+            rows.map(|row| header.iter().copied().zip(row).collect::<Value>()).collect();
+        return write(format!("{objects:#}\n").as_bytes(), common);
+    }
+    let text = |cell: Value| {
+        cell.as_str()
+            .map(String::from)
+            .or(cell.as_f64().map(|number| number.to_string()))
+            .unwrap_or_default()
+    };
+    write(&io::table_csv(header, rows.map(|row| row.into_iter().map(text).collect()))?, common)
 }
 
 /// Writes the result and returns the summary.

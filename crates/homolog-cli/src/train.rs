@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, Args, Subcommand};
 use homolog::Control;
 use homolog::nn::cie::{CieOptions, EdgeInput, Layer};
+use homolog::nn::gmn::{Gmn, GmnOptions};
 use homolog::nn::superglue::{SuperGlue, SuperGlueOptions};
 use homolog::nn::train::{History, Optimizer, Schedule, TrainOptions};
 use homolog::vision::{DEFAULT_BACKBONE, Extractor};
 use serde::Serialize;
 
 use crate::Failure;
-use crate::arguments::choice;
+use crate::arguments::{Common, choice};
+use crate::collections::{self, Reading};
 
 fn name_of(choice: impl Serialize) -> String {
     serde_json::json!(choice).as_str().unwrap_or_default().into()
@@ -30,15 +32,44 @@ pub enum Train {
         after_help = "Example:\n  homolog train superglue photos -o model.safetensors --hold-out 10"
     )]
     SuperGlue(TrainSuperGlue),
+    /// Learn how alike graphs are (Graph Matching Networks)
+    #[command(mut_args(with_defaults(Gmn::usual_training())))]
+    #[command(
+        after_help = "Example:\n  homolog train gmn functions.jsonl -o model.safetensors --label function --directed --no-cross-attention --time-limit 180"
+    )]
+    Gmn(TrainGmn),
 }
 
 /// Gives the training options a model's own defaults.
 fn with_defaults(defaults: TrainOptions) -> impl Fn(Arg) -> Arg {
     let defaults = serde_json::json!(defaults);
     move |argument| match &defaults[argument.get_id().as_str()] {
+        _ if argument.get_default_values().is_empty() => argument,
         serde_json::Value::Null => argument,
         value => argument.default_value(value.to_string().replace('"', "").replace('_', "-")),
     }
+}
+
+#[derive(Args)]
+pub struct TrainGmn {
+    /// JSON Lines or SDF, gzipped or not; a TU folder; or a folder of graph files
+    collection: PathBuf,
+    /// Graphs with equal values in this field are similar [default: learn from random edits]
+    #[arg(long, value_name = "FIELD")]
+    label: Option<String>,
+    /// A collection on which the AUC is measured now and then
+    #[arg(long, value_name = "COLLECTION")]
+    validation: Option<PathBuf>,
+    /// Train the embedding model, which `homolog index` needs, instead of the matching model
+    #[arg(long, visible_alias = "embedding")]
+    no_cross_attention: bool,
+    /// An option of the architecture, such as width=64 or loss=margin_triplet; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = collections::assignment)]
+    set: Vec<(String, String)>,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    training: Training,
 }
 
 #[derive(Args)]
@@ -93,12 +124,12 @@ pub struct TrainCie {
 #[derive(Args)]
 #[command(next_help_heading = "Training")]
 struct Training {
-    /// The number of updates
-    #[arg(long, default_value_t = TrainOptions::default().steps)]
-    steps: usize,
-    /// Examples in each update
-    #[arg(long, default_value_t = TrainOptions::default().batch_size)]
-    batch_size: usize,
+    /// The number of updates [default: the model's own]
+    #[arg(long)]
+    steps: Option<usize>,
+    /// Examples in each update [default: the model's own]
+    #[arg(long)]
+    batch_size: Option<usize>,
     /// adam or sgd
     #[arg(long, default_value = name_of(TrainOptions::default().optimizer), value_parser = choice::<Optimizer>)]
     optimizer: Optimizer,
@@ -148,8 +179,8 @@ impl Training {
         let (clip, checkpoint) =
             (Some(self.clip).filter(|&clip| clip != f64::INFINITY), self.checkpoint.clone());
         TrainOptions {
-            steps,
-            batch_size,
+            steps: steps.unwrap_or(defaults.steps),
+            batch_size: batch_size.unwrap_or(defaults.batch_size),
             optimizer,
             learning_rate,
             schedule,
@@ -216,21 +247,89 @@ impl TrainSuperGlue {
     }
 }
 
+impl TrainGmn {
+    fn run(
+        &self,
+        output: &Path,
+        common: &Common,
+        control: &Control,
+    ) -> Result<(usize, History), Failure> {
+        let (collection, label) =
+            (self.reading.read(&self.collection, false, common)?, self.label.as_deref());
+        let (cross_attention, directed) =
+            (!self.no_cross_attention, collection.graphs.iter().any(homolog::Graph::is_directed));
+        let in_features = collection
+            .graphs
+            .iter()
+            .map(|graph| graph.node_features().0)
+            .find(|&width| width > 0)
+            .unwrap_or(0);
+        let mut architecture = serde_json::json!(GmnOptions {
+            in_features,
+            cross_attention,
+            directed,
+            seed: self.training.seed,
+            ..Default::default()
+        });
+        for (name, value) in &self.set {
+            architecture[name.replace('-', "_")] =
+                serde_json::from_str(value).unwrap_or_else(|_| value.replace('-', "_").into());
+        }
+        let mut model = Gmn::new(serde_json::from_value(architecture).map_err(|error| {
+            homolog::Error::invalid("--set", error, "check the names and values")
+        })?)?;
+        let held_out = self
+            .validation
+            .as_ref()
+            .map(|path| self.reading.read_whole(path, directed, common))
+            .transpose()?;
+        let answers = held_out
+            .as_ref()
+            .map(|held_out| collections::supervision(held_out, label))
+            .transpose()?;
+        let validation =
+            held_out.as_ref().map(|held_out| &held_out.graphs[..]).zip(answers.as_ref());
+        let options = self.training.options(model.training_defaults(self.training.time_limit));
+        let history = model.fit(
+            &collection.graphs,
+            &collections::supervision(&collection, label)?,
+            validation,
+            &options,
+            control,
+        )?;
+        model.save(output)?;
+        Ok((model.parameters().size(), history))
+    }
+}
+
 /// Trains, writes the model to `output`, and returns the summary and the history.
-pub fn train(verb: &Train, output: &Path, control: &Control) -> Result<(String, History), Failure> {
+pub fn train(
+    verb: &Train,
+    output: &Path,
+    common: &Common,
+    control: &Control,
+) -> Result<(String, History), Failure> {
     let (training, score) = match verb {
         Train::Cie(verb) => (&verb.training, "accuracy on held-out images"),
         Train::SuperGlue(verb) => (&verb.training, "F1 on held-out photographs"),
+        Train::Gmn(verb) => (&verb.training, "validation AUC"),
     };
     training.curve.iter().try_for_each(|path| History::check_path(path))?;
     let (size, history) = match verb {
         Train::Cie(verb) => verb.run(output, control)?,
         Train::SuperGlue(verb) => verb.run(output, control)?,
+        Train::Gmn(verb) => verb.run(output, common, control)?,
     };
     training.curve.iter().try_for_each(|path| history.save(path))?;
 
-    let mut facts =
-        vec![format!("{} parameters, {} of {} steps", size, history.records.len(), training.steps)];
+    let mut facts = vec![format!(
+        "{size} parameters, {}{} steps",
+        history.records.len(),
+        training.steps.map_or(String::new(), |steps| format!(" of {steps}"))
+    )];
+    facts.extend(
+        (history.status == homolog::Status::TimeLimit).then(|| "ended by the time limit".into()),
+    );
     facts.extend(
         (history.resumed_at > 0).then(|| format!("resumed after step {}", history.resumed_at)),
     );

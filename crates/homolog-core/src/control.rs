@@ -12,6 +12,8 @@ type Progress = dyn Fn(&str, f64) + Send + Sync;
 #[derive(Clone, Default)]
 pub struct Control {
     deadline: Option<Instant>,
+    /// When the deadline was last narrowed.
+    start: Option<Instant>,
     cancelled: Arc<AtomicBool>,
     progress: Option<Arc<Progress>>,
 }
@@ -23,14 +25,34 @@ impl Control {
         require(seconds >= 0.0, "time_limit", seconds, "a number of seconds, zero or more")?;
         let span = Duration::try_from_secs_f64(seconds).ok();
         let deadline = span.and_then(|span| Instant::now().checked_add(span));
-        Ok(Self { deadline: self.deadline.into_iter().chain(deadline).min(), ..self.clone() })
+        Ok(Self {
+            deadline: self.deadline.into_iter().chain(deadline).min(),
+            start: Some(Instant::now()),
+            ..self.clone()
+        })
     }
 
     /// A clone that expires once `share` of the remaining time is spent.
     pub(crate) fn portion(&self, share: f64) -> Self {
         let now = Instant::now();
         let shorten = |deadline: Instant| now + deadline.duration_since(now).mul_f64(share);
-        Self { deadline: self.deadline.map(shorten), ..self.clone() }
+        Self { deadline: self.deadline.map(shorten), start: Some(now), ..self.clone() }
+    }
+
+    /// A clone that reports nothing, for a small part of a job.
+    pub fn quiet(&self) -> Self {
+        Self { progress: None, ..self.clone() }
+    }
+
+    pub(crate) fn seconds_left(&self) -> f64 {
+        self.deadline
+            .map_or(f64::INFINITY, |deadline| deadline.duration_since(Instant::now()).as_secs_f64())
+    }
+
+    /// The share of its time that is gone: zero without a deadline.
+    pub fn spent(&self) -> f64 {
+        let gone = self.start.map_or(0.0, |start| start.elapsed().as_secs_f64());
+        gone / (gone + self.seconds_left()).max(f64::MIN_POSITIVE)
     }
 
     /// Has `report` called with the current stage and the share of it that is done.

@@ -4,6 +4,7 @@ pub mod affinity;
 pub mod align;
 pub mod assignment;
 mod control;
+pub mod edit;
 pub mod error;
 pub mod graph;
 pub mod keypoints;

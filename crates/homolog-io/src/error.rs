@@ -40,6 +40,11 @@ impl Error {
         move |source| Self::Io { path: path.into(), source }
     }
 
+    /// Names the file and the line that an error came from.
+    pub fn rule_at(path: &Path, line: usize) -> impl Fn(homolog_core::Error) -> Self {
+        move |source| Self::Rule { path: format!("{}, line {line}", path.display()).into(), source }
+    }
+
     /// Names the file that an error came from.
     pub fn rule(path: &Path) -> impl Fn(homolog_core::Error) -> Self {
         move |source| Self::Rule { path: path.into(), source }

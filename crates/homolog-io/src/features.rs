@@ -1,17 +1,17 @@
 //! The features file: a NumPy `.npz` archive with one array for each field of [`Features`].
 
-use std::io::{Cursor, Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use homolog_core::Features;
 use ndarray::Array2;
 use npyz::{AutoSerialize, WriterBuilder};
-use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use crate::{Error, Result, npy, write_atomically};
+use crate::{Archive, Error, Result, npy};
 
-pub const FEATURES_VERSION: u64 = 1;
+const FEATURES_VERSION: u64 = 1;
+const CURE: &str =
+    "save keypoints (n × 2), descriptors (n × d) and size (width, height) with numpy.savez";
 
 fn array<T: AutoSerialize + Copy>(
     shape: &[usize],
@@ -26,7 +26,7 @@ fn array<T: AutoSerialize + Copy>(
     Ok(bytes)
 }
 
-fn archive(features: &Features) -> std::io::Result<Vec<u8>> {
+fn entries(features: &Features) -> std::io::Result<Vec<(String, Vec<u8>)>> {
     let count = features.len();
     let mut arrays = vec![
         ("format_version", array(&[], [FEATURES_VERSION])),
@@ -40,15 +40,7 @@ fn archive(features: &Features) -> std::io::Result<Vec<u8>> {
     arrays.extend(
         features.extractor.as_ref().map(|name| ("extractor", array(&[name.len()], name.bytes()))),
     );
-    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, bytes) in arrays {
-        zip.start_file(
-            format!("{name}.npy"),
-            SimpleFileOptions::default().compression_method(CompressionMethod::Stored),
-        )?;
-        zip.write_all(&bytes?)?;
-    }
-    Ok(zip.finish()?.into_inner())
+    arrays.into_iter().map(|(name, bytes)| Ok((format!("{name}.npy"), bytes?))).collect()
 }
 
 /// Whether the file starts as an archive does, and so is no image.
@@ -96,35 +88,15 @@ pub fn features_json(features: &Features) -> String {
 /// Writes the file whole or not at all.
 pub fn write_features(path: &Path, features: &Features) -> Result<()> {
     features.validate()?;
-    write_atomically(path, &archive(features).map_err(Error::io(path))?)
+    Archive::write(path, &entries(features).map_err(Error::io(path))?)
 }
 
 /// Reads what [`write_features`] wrote, or what `numpy.savez` wrote under the same names.
 pub fn read_features(path: &Path) -> Result<Features> {
-    let refuse = |problem: String| {
-        Error::content(
-            path,
-            None,
-            problem,
-            "save keypoints (n × 2), descriptors (n × d) and size (width, height) with numpy.savez",
-        )
-    };
-    let damaged = |error: &dyn std::fmt::Display| {
-        refuse(format!("it is damaged or not a .npz file ({error})"))
-    };
-    let mut zip = ZipArchive::new(std::fs::File::open(path).map_err(Error::io(path))?)
-        .map_err(|error| damaged(&error))?;
+    let refuse = |problem: String| Error::content(path, None, problem, CURE);
+    let mut archive = Archive::open(path, ["a .npz file", CURE])?;
     let mut read = |name: &str| -> Result<Option<Array2<f64>>> {
-        let Some(index) = zip.index_for_name(&format!("{name}.npy")) else { return Ok(None) };
-        let (entry, mut bytes) =
-            (zip.by_index(index).map_err(|error| damaged(&error))?, Vec::new());
-        let length = entry.size();
-        homolog_core::memory::reserve(4.0 * length as f64, || format!("reading its {name}"))
-            .map_err(Error::rule(path))?;
-        entry
-            .take(length.saturating_add(1))
-            .read_to_end(&mut bytes)
-            .map_err(|error| damaged(&error))?;
+        let Some(bytes) = archive.read(&format!("{name}.npy"))? else { return Ok(None) };
         npy::reals(path, &bytes, &|problem| refuse(format!("{name}: {problem}"))).map(Some)
     };
     if let Some(version) =

@@ -3,9 +3,13 @@
 //! Every text table goes through one reader, [`table`], which settles the separator, comments, titles
 //! and the header. The modules beside it only say what the columns mean.
 
+mod archive;
+mod attention_plot;
+mod collection;
 mod drawing;
 mod error;
 mod features;
+mod folder;
 mod graph;
 mod keypoints;
 mod matrix;
@@ -17,11 +21,15 @@ mod qaplib;
 mod table;
 mod write;
 
+pub use archive::Archive;
+pub use attention_plot::GraphPanel;
+pub use collection::{
+    Collection, CollectionOptions, graph_of_record, read_collection, record_of_graph,
+};
 pub use drawing::Drawing;
 pub use error::{Error, Result};
-pub use features::{
-    FEATURES_VERSION, features_json, holds_features, keypoints_csv, read_features, write_features,
-};
+pub use features::{features_json, holds_features, keypoints_csv, read_features, write_features};
+pub use folder::list_files;
 pub use graph::{GraphFile, read_graph};
 pub use keypoints::{Annotation, find_annotation, read_annotations};
 pub use matrix::{Matrix, Numbers, read_matrix};
@@ -30,4 +38,6 @@ pub use plots::Panel;
 pub use points::read_points;
 pub use qaplib::{Qaplib, read_qaplib};
 pub use table::{TableOptions, is_category_name};
-pub use write::{check_destination, pairs_csv, replace_atomically, write_atomically};
+pub use write::{
+    check_destination, pairs_csv, replace_atomically, table_csv, take_turn, write_atomically,
+};

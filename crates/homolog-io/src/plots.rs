@@ -2,9 +2,9 @@
 
 use crate::drawing::{Colour, Drawing, Shape, TEXT_WIDTH, pixmap};
 
-const INK: Colour = [40, 40, 40];
+pub(crate) const INK: Colour = [40, 40, 40];
 const GRID: Colour = [225, 225, 225];
-const BLUE: Colour = [31, 104, 180];
+pub(crate) const BLUE: Colour = [31, 104, 180];
 
 /// More lines than this would hide the photographs.
 const MOST_LINES: usize = 100;
@@ -18,12 +18,12 @@ pub struct Panel {
 }
 
 /// From orange for no confidence to blue for full, which most eyes tell apart.
-fn confidence_colour(confidence: f64) -> Colour {
+pub(crate) fn confidence_colour(confidence: f64) -> Colour {
     let (low, high) = ([255.0, 110.0, 0.0], [0.0, 190.0, 255.0]);
     [0, 1, 2].map(|k| (low[k] + (high[k] - low[k]) * confidence.clamp(0.0, 1.0)) as u8)
 }
 
-fn text(x: f32, y: f32, text: String) -> Shape {
+pub(crate) fn text(x: f32, y: f32, text: String) -> Shape {
     Shape::Text { at: [x, y], text, colour: INK }
 }
 

@@ -28,28 +28,44 @@ pub fn pairs_csv(
     confidence: Option<&[f64]>,
     points: Option<&[Vec<[f64; 2]>; 2]>,
 ) -> std::io::Result<(Vec<u8>, usize)> {
+    let coordinates = points.into_iter().flat_map(|_| ["left_x", "left_y", "right_x", "right_y"]);
+    let header: Vec<_> = ["left", "right"]
+        .into_iter()
+        .chain(confidence.map(|_| "confidence"))
+        .chain(coordinates)
+        .collect();
+    let row = |(k, pair): (usize, &[&str; 2])| {
+        let places =
+            points.into_iter().flatten().flat_map(|side| side[k]).map(|at| format!("{at:.3}"));
+        pair.map(String::from)
+            .into_iter()
+            .chain(confidence.map(|values| format!("{:.4}", values[k])))
+            .chain(places)
+            .collect()
+    };
+    let count = pairs.iter().flatten().filter(|name| is_formula(name)).count();
+    Ok((table_csv(&header, pairs.iter().enumerate().map(row))?, count))
+}
+
+/// Any table as CSV, with an apostrophe before each cell that a spreadsheet would run.
+pub fn table_csv(
+    header: &[&str],
+    rows: impl Iterator<Item = Vec<String>>,
+) -> std::io::Result<Vec<u8>> {
     // With a comment mark set, the writer quotes the names that hold it.
     let mut writer = csv::WriterBuilder::new().comment(Some(b'#')).from_writer(Vec::new());
-    let coordinates = points.into_iter().flat_map(|_| ["left_x", "left_y", "right_x", "right_y"]);
-    writer.write_record(
-        ["left", "right"].into_iter().chain(confidence.map(|_| "confidence")).chain(coordinates),
-    )?;
-    for (k, pair) in pairs.iter().enumerate() {
-        let cells = pair
-            .map(guarded)
-            .into_iter()
-            .chain(confidence.map(|values| format!("{:.4}", values[k]).into()))
-            .chain(
-                points
-                    .into_iter()
-                    .flatten()
-                    .flat_map(|side| side[k])
-                    .map(|at| format!("{at:.3}").into()),
-            );
-        writer.write_record(cells.map(|cell| cell.into_owned()))?;
+    writer.write_record(header)?;
+    for row in rows {
+        writer.write_record(row.iter().map(|cell| guarded(cell).into_owned()))?;
     }
-    let count = pairs.iter().flatten().filter(|name| is_formula(name)).count();
-    Ok((writer.into_inner().map_err(|error| error.into_error())?, count))
+    writer.into_inner().map_err(|error| error.into_error())
+}
+
+/// Waits until no other process is changing a file in the same folder, where the system can tell. The turn
+/// ends when the result is dropped. The file itself cannot hold the lock, because it is replaced.
+pub fn take_turn(path: &Path) -> Option<std::fs::File> {
+    let folder = std::fs::File::open(std::fs::canonicalize(path).ok()?.parent()?).ok()?;
+    folder.lock().ok().map(|()| folder)
 }
 
 /// Fails before the work, and not after it, if its result would have nowhere to go.

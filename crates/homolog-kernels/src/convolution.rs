@@ -88,7 +88,9 @@ impl Map {
                 let cell = self.cell(row, column);
                 let weight =
                     (across * down / crate::scan::dot(cell, cell).sqrt().max(1e-12)) as f32;
-                out.iter_mut().zip(cell).for_each(|(out, value)| *out += weight * value);
+                with_simd!(_ => for (out, value) in out.iter_mut().zip(cell) {
+                    *out += weight * value;
+                });
             }
         }
     }

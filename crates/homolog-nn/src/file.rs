@@ -202,25 +202,46 @@ pub(crate) fn model<A: Architecture>(path: &Path, tensors: Tensors) -> Result<(A
     Ok((architecture, parameters))
 }
 
+/// Hands `finish` the tensors and the metadata as safetensors takes them.
+fn serialise<'a, T>(
+    header: &Header,
+    tensors: impl Iterator<Item = (&'a str, &'a [usize], Values)>,
+    finish: impl FnOnce(Vec<(&str, TensorView)>, Option<HashMap<String, String>>) -> T,
+) -> T {
+    const { assert!(cfg!(target_endian = "little"), "safetensors are little-endian") };
+    let tensors: Vec<_> = tensors.collect();
+    let views = tensors.iter().map(|(name, shape, values)| {
+        let view =
+            TensorView::new(Dtype::F32, shape.to_vec(), bytemuck::cast_slice(values.slice()));
+        (*name, view.expect("a tensor has its shape"))
+    });
+    finish(
+        views.collect(),
+        Some(HashMap::from([(
+            KEY.into(),
+            serde_json::to_string(header).expect("it has only text keys"),
+        )])),
+    )
+}
+
 /// Writes the file whole or not at all.
 pub fn save<'a>(
     path: &Path,
     header: &Header,
     tensors: impl Iterator<Item = (&'a str, &'a [usize], Values)>,
 ) -> Result<()> {
-    const { assert!(cfg!(target_endian = "little"), "safetensors are little-endian") };
-    let tensors: Vec<_> = tensors.collect();
     homolog_io::replace_atomically(path, |draft| {
-        let views = tensors.iter().map(|(name, shape, values)| {
-            Ok((
-                *name,
-                TensorView::new(Dtype::F32, shape.to_vec(), bytemuck::cast_slice(values.slice()))?,
-            ))
-        });
-        let metadata = HashMap::from([(KEY.into(), serde_json::to_string(header)?)]);
-        let views: Result<Vec<_>, safetensors::SafeTensorError> = views.collect();
-        views
-            .and_then(|views| safetensors::serialize_to_file(views, Some(metadata), draft))
-            .map_err(std::io::Error::other)
+        serialise(header, tensors, |views, metadata| {
+            safetensors::serialize_to_file(views, metadata, draft)
+        })
+        .map_err(std::io::Error::other)
     })
+}
+
+pub(crate) fn to_bytes<'a>(
+    header: &Header,
+    tensors: impl Iterator<Item = (&'a str, &'a [usize], Values)>,
+) -> Vec<u8> {
+    serialise(header, tensors, |views, metadata| safetensors::serialize(views, metadata))
+        .expect("a model's header is small")
 }

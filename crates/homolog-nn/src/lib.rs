@@ -6,6 +6,7 @@
 
 pub mod cie;
 pub mod file;
+pub mod gmn;
 pub mod hub;
 pub mod ops;
 mod parameters;

@@ -79,3 +79,24 @@ pub fn indices(values: impl Iterator<Item = usize>, device: &Device) -> Tensor<1
     let values: Vec<i32> = values.map(|index| index as i32).collect();
     Tensor::from_data(TensorData::new(values.clone(), [values.len()]), device)
 }
+
+/// Each column's mean and standard deviation.
+pub(crate) fn moments<'a>(
+    rows: impl Iterator<Item = &'a [f32]> + Clone,
+    width: usize,
+) -> [Vec<f64>; 2] {
+    let count = rows.clone().count().max(1) as f64;
+    let (mut means, mut spreads) = (vec![0.0; width], vec![0.0; width]);
+    rows.clone().for_each(|row| {
+        means.iter_mut().zip(row).for_each(|(mean, &value)| *mean += f64::from(value) / count)
+    });
+    rows.for_each(|row| {
+        (0..width).for_each(|k| spreads[k] += (f64::from(row[k]) - means[k]).powi(2) / count)
+    });
+    [means, spreads.into_iter().map(f64::sqrt).collect()]
+}
+
+/// ln(1 + eˣ), without overflow.
+pub(crate) fn softplus(x: Matrix) -> Matrix {
+    burn::tensor::activation::log_sigmoid(-x).neg()
+}

@@ -1,7 +1,8 @@
 //! Each fused operation against its composed form and against finite differences.
 
 use homolog_nn::ops::{
-    Aggregate, Attention, Blocks, Exchange, Linear, Message, Operation, Products, Sinkhorn,
+    Aggregate, Attention, Blocks, Contrast, Exchange, Gate, Gru, Linear, Message, Messages,
+    Operation, Pool, Products, Route, Sinkhorn,
 };
 use homolog_nn::tensor::{Matrix, Values, constant};
 use rand::{RngExt, SeedableRng};
@@ -147,5 +148,50 @@ fn attention() {
         );
         let large = Attention { blocks: Blocks::new([[140, 270]].into_iter()), heads: 3, cross };
         check(large, [random([410, 180], 3.0, 1)], 1e-4, None);
+    }
+}
+
+#[test]
+fn messages_and_pools() {
+    let routes = [(0, 1, 0, 1), (1, 0, 0, 0), (2, 1, 1, 1), (2, 2, 2, 3)]
+        .map(|(from, to, edge, row)| Route { from, to, edge, row, weight: 0.5 + row as f32 });
+    check(
+        Messages { routes: routes.into(), rows: 4 },
+        [random([3, 38], 2.0, 0), random([3, 19], 2.0, 1)],
+        1e-5,
+        Some(3e-4),
+    );
+    for max in [false, true] {
+        check(
+            Pool { groups: [0..3, 3..3, 4..6].into(), max },
+            [random([7, 3], 2.0, 0)],
+            1e-5,
+            Some(1e-3),
+        );
+    }
+}
+
+#[test]
+fn gates() {
+    check(
+        Gru,
+        [random([3, 57], 2.0, 0), random([3, 57], 2.0, 1), random([3, 19], 1.0, 2)],
+        1e-5,
+        Some(1e-2),
+    );
+    check(Gate, [random([3, 19], 4.0, 0), random([3, 19], 2.0, 1)], 1e-5, Some(1e-2));
+}
+
+#[test]
+fn contrast() {
+    let nodes = blocks().nodes[0] + blocks().nodes[1];
+    for case in 0..8 {
+        let [cross, distance, known] = [1, 2, 4].map(|bit| case & bit > 0);
+        let partners = known.then(|| {
+            (0..nodes).map(|node| (node % 3 > 0).then_some(usize::from(node == 1))).collect()
+        });
+        let inputs =
+            [random([nodes, 4], 1.0, 0), random([nodes, 3], 1.0, 1), random([1, 1], 1.0, 2)];
+        check(Contrast { blocks: blocks(), cross, distance, partners }, inputs, 1e-5, Some(1e-2));
     }
 }

@@ -46,13 +46,20 @@ impl Parts {
     fn checked(parts: GraphParts) -> homolog::Result<Self> {
         let graph = parts.build()?;
         // An undirected graph keeps both arcs of each edge, in case it is later taken as directed.
-        let parts = if parts.directed.is_some() { graph.to_parts() } else { parts };
-        Ok(Self {
-            parts,
+        Ok(if parts.directed.is_some() {
+            Self::of(&graph)
+        } else {
+            Self { parts, ..Self::of(&graph) }
+        })
+    }
+
+    pub fn of(graph: &homolog::Graph) -> Self {
+        Self {
+            parts: graph.to_parts(),
             node_count: graph.node_count(),
             edge_count: graph.edge_count(),
             directed: graph.is_directed(),
-        })
+        }
     }
 }
 

@@ -1,8 +1,11 @@
 //! The native half of the Python package. `python/homolog` coerces arguments and documents them.
 
 mod cie;
+mod collections;
 mod convert;
+mod gmn;
 mod graph;
+mod index;
 mod jobs;
 mod matching;
 mod models;
@@ -36,9 +39,17 @@ mod _homolog {
     };
     #[pymodule_export]
     use crate::superglue::SuperGlue;
+    #[pymodule_export]
+    use crate::{
+        collections::{Collection, distance, distances},
+        gmn::Gmn,
+        index::Index,
+    };
 
     #[pymodule_export]
     const DEFAULT_BACKBONE: &str = homolog::vision::DEFAULT_BACKBONE;
+    #[pymodule_export]
+    const DISTANCE_TIME_LIMIT: f64 = homolog::edit::TIME_LIMIT;
     #[pymodule_export]
     const MAX_KEYPOINTS: usize = homolog::vision::MAX_KEYPOINTS;
     #[pymodule_export]

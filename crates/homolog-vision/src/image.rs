@@ -129,23 +129,10 @@ impl Image {
 
     /// The images in a folder and the folders below it, by name. Hidden ones are left out.
     pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-        let shown = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        };
-        let mut paths = Vec::new();
-        for entry in walkdir::WalkDir::new(folder)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(shown)
-        {
-            let entry = entry.map_err(|error| Error::io(folder)(error.into()))?;
-            if entry.file_type().is_file()
-                && ImageFormat::from_path(entry.path()).is_ok_and(|format| format.reading_enabled())
-            {
-                paths.push(entry.into_path());
-            }
-        }
+        let mut paths = homolog_io::list_files(folder)?;
+        paths.retain(|path| {
+            ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled())
+        });
         Ok(paths)
     }
 

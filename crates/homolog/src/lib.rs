@@ -19,13 +19,17 @@
 mod files;
 #[cfg(feature = "nn")]
 mod images;
+mod index;
 mod photos;
+#[cfg(feature = "nn")]
+mod similarity;
 
 pub use files::{build_pair, leave_out_one_sided, qap_file, read_graph_pair, read_point_pair};
 pub use homolog_core::align::{
     MatchOptions, PointMatching, Priors, Transform, match_graphs, match_points, shared_edges,
 };
 pub use homolog_core::assignment::{AssignOptions, Cost, assign, assign_batch, assign_scores};
+pub use homolog_core::edit::{self, distance, distances};
 pub use homolog_core::qap::{QapOptions, QapTerms, qap, qap_affinity};
 pub use homolog_core::sinkhorn::{SinkhornOptions, Transport, sinkhorn, sinkhorn_scores};
 pub use homolog_core::solvers::Method;
@@ -36,6 +40,7 @@ pub use homolog_core::{
 pub use homolog_io as io;
 pub use homolog_vision as vision;
 pub use homolog_vision::{extract, match_features};
+pub use index::{CodeRows, Index, SearchOptions};
 pub use ndarray;
 pub use photos::{draw_matches, draw_photo_matches, match_images, read_photo_pair};
 #[cfg(feature = "nn")]
@@ -43,4 +48,5 @@ pub use {
     homolog_nn as nn,
     images::{match_annotated, train_cie},
     photos::train_superglue,
+    similarity::draw_attention,
 };

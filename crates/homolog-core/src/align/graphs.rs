@@ -66,6 +66,16 @@ pub fn match_graphs(
     Ok(match_pair(&pair, similarity.as_ref(), options, control)?.flipped())
 }
 
+/// Each node's partner, if one graph is a copy of the other. It needs little memory at any size.
+pub(crate) fn exact_copy(graphs: [&Graph; 2], control: &Control) -> Result<Option<Vec<u32>>> {
+    copy::find(
+        &Pair::new(graphs, vec![NONE; graphs[0].node_count()])?,
+        Likeness::Everything,
+        &[],
+        control,
+    )
+}
+
 /// How many edges of `a` the matching takes to edges of `b`.
 pub fn shared_edges(a: &Graph, b: &Graph, matching: &Matching) -> usize {
     let edges = a.arcs().filter(|&(_, u, v)| a.is_directed() || u <= v);

@@ -23,6 +23,7 @@ mod transform;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use graphs::exact_copy;
 pub use graphs::{Priors, match_graphs, shared_edges};
 pub use points::{PointMatching, match_points};
 pub use transform::Transform;

@@ -61,6 +61,26 @@ pub struct Scratch<T> {
     end: Vec<T>,
 }
 
+/// For a search that solves many small problems, and needs their prices.
+#[derive(Default)]
+pub(crate) struct Priced(Scratch<f64>);
+
+impl Priced {
+    /// Each row's column and the columns' prices, unless +∞ forbids every answer. There are no more rows than
+    /// `columns`. A row's column has its least cost plus price, and an unmatched column's price is zero.
+    pub fn solve(
+        &mut self,
+        costs: &[f64],
+        columns: usize,
+        control: &Control,
+    ) -> Result<Option<(&[u32], &[f64])>> {
+        let Scratch { workspace, end } = &mut self.0;
+        workspace.solve(&Costs::new(costs, columns, 1.0, end), None, 0.0, control)?;
+        let duals = &workspace.duals;
+        Ok(duals.stranded.is_empty().then_some((&duals.partners, &duals.prices)))
+    }
+}
+
 /// A type of cost: `f32`, `f64`, `i64` or `u64`. Integers are solved and summed exactly.
 pub trait Cost: Copy + Default + Send + Sync {
     #[doc(hidden)]

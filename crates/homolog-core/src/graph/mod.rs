@@ -1,6 +1,8 @@
 //! A checked graph in compressed sparse rows.
 
 mod attributes;
+mod labels;
+mod placement;
 mod points;
 
 use std::borrow::Cow;

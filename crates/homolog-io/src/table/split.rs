@@ -8,13 +8,41 @@ use crate::{Error, Result};
 /// Lines that the separator is judged by.
 const SAMPLE: usize = 200;
 
+const MOST_UNZIPPED: u64 = 2_000_000_000;
+
 /// UTF-8, or what a byte order mark says.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let (file, mut text) = (std::fs::File::open(path).map_err(Error::io(path))?, String::new());
     let bytes = file.metadata().map_or(0, |metadata| metadata.len());
     homolog_core::memory::reserve(24.0 * bytes as f64, || "reading it".into())
         .map_err(Error::rule(path))?;
-    match encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text) {
+    let mut source: Box<dyn Read> = Box::new(file);
+    if super::extension(path) == "gz" {
+        let mut bytes = Vec::new();
+        let unzipped = flate2::read::MultiGzDecoder::new(source)
+            .take(MOST_UNZIPPED + 1)
+            .read_to_end(&mut bytes);
+        unzipped.map_err(|error| {
+            Error::content(
+                path,
+                None,
+                format!("it is cut short or not gzip ({error})"),
+                "copy it again",
+            )
+        })?;
+        if bytes.len() as u64 > MOST_UNZIPPED {
+            return Err(Error::content(
+                path,
+                None,
+                "it unpacks to more than 2 GB",
+                "unpack or split it",
+            ));
+        }
+        homolog_core::memory::reserve(12.0 * bytes.len() as f64, || "reading it".into())
+            .map_err(Error::rule(path))?;
+        source = Box::new(std::io::Cursor::new(bytes));
+    }
+    match encoding_rs_io::DecodeReaderBytes::new(source).read_to_string(&mut text) {
         Ok(_) if !text.contains('\0') => Ok(text),
         Err(error) if error.kind() != ErrorKind::InvalidData => Err(Error::io(path)(error)),
         _ => Err(Error::content(

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use super::input::{Batch, Input};
 use super::{Cie, CieOptions, decide, infer, network};
 use crate::file::Architecture;
-use crate::tensor::{Matrix, Values};
+use crate::tensor::{Matrix, Values, moments};
 use crate::train::{History, Task, TrainOptions, train};
 use crate::{Parameters, Result};
 
@@ -106,7 +106,7 @@ impl Task for Fit<'_> {
         self.examples.training.len()
     }
 
-    fn loss(&self, parameters: &Parameters, chosen: &[usize]) -> Result<Matrix> {
+    fn loss(&self, parameters: &Parameters, chosen: &[usize], _: usize) -> Result<Matrix> {
         let examples = || chosen.iter().map(|&k| &self.examples.training[k]);
         let batch = Batch::new(
             &examples().map(|example| self.pair(example)).collect::<Vec<_>>(),
@@ -167,19 +167,6 @@ impl Task for Fit<'_> {
         indices.into_iter().for_each(|index| hasher.update((index as u64).to_le_bytes()));
         crate::hub::hex(&hasher.finalize())
     }
-}
-
-/// Each column's mean and standard deviation.
-fn moments<'a>(rows: impl Iterator<Item = &'a [f32]> + Clone, width: usize) -> [Vec<f64>; 2] {
-    let count = rows.clone().count().max(1) as f64;
-    let (mut means, mut spreads) = (vec![0.0; width], vec![0.0; width]);
-    rows.clone().for_each(|row| {
-        means.iter_mut().zip(row).for_each(|(mean, &value)| *mean += f64::from(value) / count)
-    });
-    rows.for_each(|row| {
-        (0..width).for_each(|k| spreads[k] += (f64::from(row[k]) - means[k]).powi(2) / count)
-    });
-    [means, spreads.into_iter().map(f64::sqrt).collect()]
 }
 
 impl Cie {

@@ -25,21 +25,6 @@ pub struct Attention {
     pub cross: bool,
 }
 
-impl Attention {
-    /// The rows that ask and the rows that answer, in the order of the former.
-    fn groups(&self) -> Vec<[Range<usize>; 2]> {
-        let groups =
-            (0..2).flat_map(|side| self.blocks.list.iter().map(move |block| (side, block)));
-        let rows = |side: usize, block: &super::Block| {
-            let first = side * self.blocks.nodes[0] + block.first[side];
-            first..first + block.shape[side]
-        };
-        groups
-            .map(|(side, block)| [rows(side, block), rows(side ^ usize::from(self.cross), block)])
-            .collect()
-    }
-}
-
 /// Queries, keys and values, on `size` channels from `first` on.
 fn roles<'a>(
     input: &'a Values,
@@ -94,7 +79,7 @@ impl Operation<1> for Attention {
     fn forward(&self, [input]: &[Values; 1]) -> (Values, ()) {
         let width = input.shape()[1] / 3;
         let mut out = Values::zeros([input.shape()[0], width]);
-        for group in self.groups() {
+        for group in self.blocks.groups(self.cross) {
             attend(
                 roles(input, &group, 0, width),
                 self.heads,
@@ -111,7 +96,7 @@ impl Operation<1> for Attention {
         gradient: &Values,
         _: [bool; 1],
     ) -> [Option<Values>; 1] {
-        let (width, groups) = (input.shape()[1] / 3, self.groups());
+        let (width, groups) = (input.shape()[1] / 3, self.blocks.groups(self.cross));
         let size = width / self.heads;
         let tasks = groups
             .iter()
@@ -154,6 +139,6 @@ impl Operation<1> for Attention {
             );
             weights.matmul(heads(2, answering)).swap_dims(0, 1).reshape([asking.len(), width])
         };
-        Matrix::cat(self.groups().iter().map(messages).collect(), 0)
+        Matrix::cat(self.blocks.groups(self.cross).iter().map(messages).collect(), 0)
     }
 }

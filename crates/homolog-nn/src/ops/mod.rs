@@ -4,8 +4,12 @@
 
 mod aggregate;
 mod attention;
+mod contrast;
+mod gates;
 mod linear;
+mod messages;
 mod pairwise;
+mod pool;
 mod sinkhorn;
 
 use std::sync::Arc;
@@ -18,8 +22,12 @@ use burn::backend::{Autodiff, Flex};
 
 pub use aggregate::{Aggregate, Message};
 pub use attention::Attention;
+pub use contrast::Contrast;
+pub use gates::{Gate, Gru};
 pub use linear::Linear;
+pub use messages::{Messages, Route};
 pub use pairwise::{Block, Blocks, Exchange, Products};
+pub use pool::Pool;
 pub use sinkhorn::Sinkhorn;
 
 use crate::tensor::{Matrix, Values};

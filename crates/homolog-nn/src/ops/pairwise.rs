@@ -49,6 +49,18 @@ impl Blocks {
         };
         Self { list: shapes.map(block).collect(), nodes, scores, plan }
     }
+
+    /// The rows of each graph in order, with the rows that it attends to: with `cross` the other side's.
+    pub(super) fn groups(&self, cross: bool) -> Vec<[Range<usize>; 2]> {
+        let rows = |side: usize, block: &Block| {
+            let first = side * self.nodes[0] + block.first[side];
+            first..first + block.shape[side]
+        };
+        let groups = (0..2).flat_map(|side| self.list.iter().map(move |block| (side, block)));
+        groups
+            .map(|(side, block)| [rows(side, block), rows(side ^ usize::from(cross), block)])
+            .collect()
+    }
 }
 
 impl Block {

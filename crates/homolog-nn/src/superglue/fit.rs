@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use burn::tensor::activation::relu;
 use homolog_core::{Control, Error, Features, seed_partners};
 use homolog_kernels::blocks;
 use sha2::{Digest, Sha256};
@@ -11,7 +10,7 @@ use super::geometry::Geometry;
 use super::{SuperGlue, SuperGlueOptions, infer, network};
 use crate::file::Architecture;
 use crate::ops::{Block, Operation, Sinkhorn};
-use crate::tensor::{Matrix, Values, constant};
+use crate::tensor::{Matrix, Values, constant, softplus};
 use crate::train::{History, Schedule, Task, TrainOptions, train};
 use crate::{Parameters, Result};
 
@@ -87,7 +86,7 @@ impl Task for Fit<'_> {
         self.training.count()
     }
 
-    fn loss(&self, parameters: &Parameters, batch: &[usize]) -> Result<Matrix> {
+    fn loss(&self, parameters: &Parameters, batch: &[usize], _: usize) -> Result<Matrix> {
         let examples = blocks::map(batch.to_vec(), |index| self.training.example(index))
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
@@ -137,8 +136,8 @@ impl Task for Fit<'_> {
                     .entries()
                     .map(|(i, j, _)| if partners[i] == j as u32 { -1.0 } else { 1.0 });
                 let wrong = constant(signs.collect(), odds.dims(), &odds) * odds;
-                let softplus = relu(wrong.clone()) + wrong.abs().neg().exp().log1p();
-                loss = loss.clone() + softplus.sum_dim(0) / (example.pairs.len() + 40) as f64;
+                loss =
+                    loss.clone() + softplus(wrong).sum_dim(0) / (example.pairs.len() + 40) as f64;
             })?;
         }
         Ok(loss / examples.len() as f64)

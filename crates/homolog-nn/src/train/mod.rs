@@ -24,11 +24,17 @@ use crate::{Parameters, Result};
 use checkpoint::Run;
 
 /// A model's forward pass on its examples.
-pub trait Task {
+pub trait Task: Sync {
     fn example_count(&self) -> usize;
 
-    /// The loss on some examples, as a 1 × 1 matrix.
-    fn loss(&self, parameters: &Parameters, batch: &[usize]) -> Result<Matrix>;
+    /// Whether the loss is a mean over examples whose steps are too small to share among threads. Each half
+    /// of a batch then runs on its own.
+    fn independent_examples(&self) -> bool {
+        false
+    }
+
+    /// The loss on some examples, as a 1 × 1 matrix. Whatever is drawn at random depends on the `step`.
+    fn loss(&self, parameters: &Parameters, batch: &[usize], step: usize) -> Result<Matrix>;
 
     /// A score on held-out examples, if there are any. Higher is better.
     fn validate(&self, parameters: &Parameters, control: &Control) -> Result<Option<f64>>;
@@ -65,17 +71,39 @@ fn gradients(
     task: &impl Task,
     parameters: &Parameters,
     batch: &[usize],
+    step: usize,
 ) -> Result<(f64, BTreeMap<String, Values>, f64)> {
-    let tracked = parameters.tracked();
-    let loss = task.loss(&tracked, batch)?;
-    let mut tape = loss.backward();
-    let gradient =
-        |(name, matrix): (String, Matrix)| Some((name, Values::of(matrix.grad_remove(&mut tape)?)));
-    let found: BTreeMap<_, _> = tracked.matrices.into_iter().filter_map(gradient).collect();
+    let part = |examples: &[usize]| -> Result<(f64, BTreeMap<_, _>)> {
+        let tracked = parameters.tracked();
+        let loss =
+            task.loss(&tracked, examples, step)? * (examples.len() as f64 / batch.len() as f64);
+        let mut tape = loss.backward();
+        let gradient = |(name, matrix): (String, Matrix)| {
+            Some((name, Values::of(matrix.grad_remove(&mut tape)?)))
+        };
+        Ok((
+            Values::of(loss).slice()[0].into(),
+            tracked.matrices.into_iter().filter_map(gradient).collect(),
+        ))
+    };
+    let (mut loss, mut found) = (0.0, BTreeMap::<String, Values>::new());
+    for part in blocks::map(
+        batch.chunks(batch.len().div_ceil(1 + usize::from(task.independent_examples()))).collect(),
+        part,
+    ) {
+        let (own, gradients) = part?;
+        loss += own;
+        for (name, gradient) in gradients {
+            found
+                .entry(name)
+                .and_modify(|sum| scan::add(sum.slice_mut(), gradient.slice()))
+                .or_insert(gradient);
+        }
+    }
     let parts =
         found.values().flat_map(|values| values.slice().chunks(blocks::PARALLEL_FROM)).collect();
     let norm = blocks::map(parts, |part| scan::dot(part, part)).into_iter().sum::<f64>().sqrt();
-    Ok((Values::of(loss).slice()[0].into(), found, norm))
+    Ok((loss, found, norm))
 }
 
 /// Trains `parameters`, the tensors of the model that `header` describes.
@@ -103,10 +131,12 @@ pub fn train(
         let batch = dealer.batch(step, options.batch_size);
         // The last weights are tried too, so that a run never ends on ruined ones.
         let (loss, gradients, norm) = match finished {
-            true => {
-                (Values::of(task.loss(parameters, &batch)?).slice()[0].into(), BTreeMap::new(), 0.0)
-            }
-            false => gradients(task, parameters, &batch)?,
+            true => (
+                Values::of(task.loss(parameters, &batch, step)?).slice()[0].into(),
+                BTreeMap::new(),
+                0.0,
+            ),
+            false => gradients(task, parameters, &batch, step)?,
         };
         if !(loss + norm).is_finite() {
             let kept = run.saved_step.map_or(String::new(), |step| {
@@ -132,13 +162,18 @@ pub fn train(
             break;
         }
 
-        let learning_rate = options.learning_rate * options.schedule.factor(step, options.steps);
+        let done = (step as f64 / options.steps as f64).max(if options.paced {
+            control.spent()
+        } else {
+            0.0
+        });
+        let learning_rate = options.learning_rate * options.schedule.factor(done);
         let scale = options.clip.map_or(1.0, |clip| (clip / norm).min(1.0));
         run.moments.step(parameters, gradients, options, (step, learning_rate, scale));
         let due = (step + 1) % options.validate_every == 0 || step + 1 == options.steps;
         let validation = if due { task.validate(parameters, control)? } else { None };
         run.history.records.push(Record { loss, learning_rate, validation });
-        control.report(&format!("loss {loss:.3}"), step + 1, options.steps);
+        control.report(&format!("loss {loss:.3}"), (1e6 * done) as usize, 1_000_000);
     }
     run.history.status = if run.history.records.len() < options.steps {
         Status::TimeLimit

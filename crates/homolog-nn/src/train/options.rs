@@ -28,9 +28,9 @@ pub enum Schedule {
 }
 
 impl Schedule {
-    pub fn factor(self, step: usize, steps: usize) -> f64 {
-        let (done, fall) =
-            (step as f64 / steps as f64, |share: f64| (1.0 + (PI * share).cos()) / 2.0);
+    /// When the share `done` of a run is over.
+    pub fn factor(self, done: f64) -> f64 {
+        let fall = |share: f64| (1.0 + (PI * share).cos()) / 2.0;
         match self {
             Self::Constant => 1.0,
             Self::Cosine => fall(done),
@@ -49,6 +49,8 @@ pub struct TrainOptions {
     pub optimizer: Optimizer,
     pub learning_rate: f64,
     pub schedule: Schedule,
+    /// The schedule also ends with the time limit, if that comes before the last step.
+    pub paced: bool,
     /// SGD's momentum, and Adam's β₁.
     pub momentum: f64,
     /// Each step shrinks the weights by this times the learning rate.
@@ -73,6 +75,7 @@ impl Default for TrainOptions {
             optimizer: Optimizer::Adam,
             learning_rate: 1e-3,
             schedule: Schedule::Constant,
+            paced: false,
             momentum: 0.9,
             weight_decay: 0.0,
             clip: Some(5.0),

@@ -1,0 +1,23 @@
+//! The files in a folder.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::{Error, Result};
+
+/// With those in the folders below it, by name. Hidden ones are left out.
+pub fn list_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let shown = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let entries =
+        WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(shown);
+    let entries: Vec<_> =
+        entries.collect::<Result<_, _>>().map_err(|error| Error::io(folder)(error.into()))?;
+    Ok(entries
+        .into_iter()
+        .filter(|entry| entry.file_type().is_file())
+        .map(DirEntry::into_path)
+        .collect())
+}

@@ -1,0 +1,111 @@
+//! Collections of graphs, and edit distances.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use homolog::Graph;
+use homolog::io::{self, CollectionOptions};
+use numpy::{IntoPyArray, PyArray2};
+use pyo3::prelude::*;
+
+use crate::convert::options;
+use crate::graph::Parts;
+use crate::matching::{Matching, Names};
+use crate::runner::{LONG, exception, run};
+
+#[pyclass(frozen, module = "homolog._homolog")]
+pub struct Collection(io::Collection);
+
+#[pymethods]
+impl Collection {
+    #[new]
+    fn read(
+        py: Python,
+        path: PathBuf,
+        directed: bool,
+        select: Vec<(String, String)>,
+    ) -> PyResult<Self> {
+        let options = CollectionOptions { directed, select, ..Default::default() };
+        run(py, LONG, |_| io::read_collection(&path, &options)).map(Self)
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.0.names.clone()
+    }
+
+    fn given_names(&self) -> Option<Vec<String>> {
+        self.0.given_names().map(Vec::from)
+    }
+
+    fn field(&self, name: &str) -> PyResult<Vec<String>> {
+        self.0.field(name).map_err(exception)
+    }
+
+    fn graph(&self, index: usize) -> Option<Parts> {
+        self.0.graphs.get(index).map(Parts::of)
+    }
+}
+
+/// A collection as it was read, or a list of graphs.
+#[derive(FromPyObject)]
+pub enum Graphs {
+    Read(Py<Collection>),
+    Listed(Vec<Py<Parts>>),
+}
+
+impl Graphs {
+    /// Needs no GIL.
+    pub fn build(&self) -> homolog::Result<Cow<'_, [Graph]>> {
+        use rayon::prelude::*;
+        match self {
+            Self::Read(collection) => Ok(Cow::Borrowed(&collection.get().0.graphs)),
+            Self::Listed(list) => list
+                .par_iter()
+                .with_min_len(256)
+                .map(|parts| parts.get().parts.build())
+                .collect::<Result<Vec<_>, _>>()
+                .map(Cow::Owned),
+        }
+    }
+}
+
+/// Its name, whether it is of an edge, its left and right ends, and its cost.
+type Edit = (String, bool, Option<[usize; 2]>, Option<[usize; 2]>, f64);
+
+#[pyfunction]
+pub fn distance(
+    py: Python,
+    a: &Parts,
+    b: &Parts,
+    names: Names,
+    settings: &str,
+) -> PyResult<(f64, Matching, Vec<Edit>)> {
+    let settings = options("options", settings)?;
+    let found = run(py, LONG, |control| {
+        homolog::distance(&a.parts.build()?, &b.parts.build()?, &settings, control)
+    })?;
+    let edits = found
+        .edits
+        .iter()
+        .map(|edit| (edit.name(), edit.is_edge, edit.left, edit.right, edit.cost))
+        .collect();
+    Ok((found.bounds.lower, Matching::new(found.matching, names), edits))
+}
+
+/// The distances and their lower bounds.
+#[pyfunction]
+pub fn distances<'py>(
+    py: Python<'py>,
+    queries: Graphs,
+    graphs: Graphs,
+    settings: &str,
+    progress: bool,
+) -> PyResult<[Bound<'py, PyArray2<f64>>; 2]> {
+    let settings = options("options", settings)?;
+    let work =
+        |control: &_| homolog::distances(&queries.build()?, &graphs.build()?, &settings, control);
+    let found =
+        run(py, LONG, |control| homolog_cli::with_progress_bar(control.clone(), progress, work))?;
+    Ok([found.map(|bounds| bounds.value), found.map(|bounds| bounds.lower)]
+        .map(|values| values.into_pyarray(py)))
+}

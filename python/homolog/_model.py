@@ -1,0 +1,26 @@
+"""What the learned models share."""
+
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _convert, _homolog
+
+
+class Model:
+    _model: _homolog.Cie | _homolog.Gmn | _homolog.SuperGlue
+
+    def save(self, path: _convert.Path) -> None:
+        """Writes the architecture and the weights as one safetensors file, whole or not at all."""
+        self._model.save(path)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The architecture."""
+        return dict(json.loads(self._model.architecture()))
+
+    def state_dict(self) -> dict[str, NDArray[np.float32]]:
+        """A copy of each tensor, by name."""
+        return self._model.weights()
