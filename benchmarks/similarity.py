@@ -21,7 +21,7 @@ def gmn_synthetic() -> Table:
     kernel = max(tasks.synthetic_scores(partial(tasks.wl_kernel, rounds=k)) for k in range(1, 6))
     table = [["method", "training", "AUC", "triplet accuracy"]]
     table.append(["Weisfeiler-Lehman kernel", "", *(f"{score:.1f}" for score in kernel)])
-    recipes: list[tuple[str, Any, int]] = [("the paper's recipe", PAPER, 60), ("default", {}, 180)]
+    recipes: list[tuple[str, Any, int]] = [("the paper's recipe", PAPER, 60), ("default", {}, 60)]
     for name, options, seconds in recipes:
         model = homolog.nn.GMN(1, **options)
         steps = len(model.fit(graphs, time_limit=seconds).loss)

@@ -42,6 +42,12 @@ def test_files_give_their_graphs(tmp_path, source, encoding, zipped):
     assert homolog.distance(Collection(path)[0], Collection(GRAPHS)[0]).value == 0
 
 
+def test_a_json_list_with_real_indices_is_read(tmp_path):
+    records = [json.loads(line, parse_int=float) for line in GRAPHS.read_text().splitlines()]
+    (tmp_path / "a.json").write_text(json.dumps(records, indent=2))
+    assert not homolog.distances(tmp_path / "a.json", GRAPHS).diagonal().any()
+
+
 def test_folders_give_their_graphs(tmp_path):
     tu = {
         "A": "1, 2\n2, 1\n4, 3\n",

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
@@ -37,8 +38,22 @@ class Distance:
     status: str
     #: The nodes that stay.
     matching: Matching = field(repr=False)
-    #: The path, in an order in which it can be applied.
-    edits: list[Edit] = field(repr=False)
+    _edits: _homolog.Edits = field(repr=False)
+    _names: tuple[_convert.Names, _convert.Names] = field(repr=False)
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        """The path, in an order in which it can be applied."""
+
+        def named(side: int, ends: list[int] | None, is_edge: bool) -> Hashable:
+            names = self._names[side]
+            found = tuple(end if names is None else names[end] for end in ends or ())
+            return (found if is_edge else found[0]) if found else None
+
+        return [
+            Edit(name, named(0, before, is_edge), named(1, after, is_edge), cost)
+            for name, is_edge, before, after, cost in self._edits.rows()
+        ]
 
 
 def prices(costs: Costs | None) -> dict[str, Any]:
@@ -83,16 +98,7 @@ def distance(
     options = _convert.options(costs=prices(costs), time_limit=seconds(time_limit))
     sides = left.names, right.names
     lower, matching, edits = _homolog.distance(left._parts, right._parts, sides, options)
-
-    def named(names: _convert.Names, ends: list[int] | None, is_edge: bool) -> Hashable:
-        found = ends and tuple(end if names is None else names[end] for end in ends)
-        return (found if is_edge else found[0]) if found else None
-
-    path = [
-        Edit(name, named(sides[0], before, is_edge), named(sides[1], after, is_edge), cost)
-        for name, is_edge, before, after, cost in edits
-    ]
-    return Distance(matching.objective, lower, matching.status, matching, path)
+    return Distance(matching.objective, lower, matching.status, matching, edits, sides)
 
 
 @overload

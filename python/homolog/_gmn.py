@@ -1,6 +1,6 @@
 """Graph Matching Networks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -44,9 +44,8 @@ class GMN(Model):
         directed: bool = False,
         **options: Any,
     ) -> None:
-        kind = {"cross_attention": bool(cross_attention), "directed": bool(directed)}
-        text = _convert.options(in_features=in_features, **kind, **options)
-        self._model = _homolog.Gmn.random(text)
+        text = _convert.options(in_features=in_features, directed=bool(directed), **options)
+        self._model = _homolog.Gmn.random(bool(cross_attention), text)
 
     @classmethod
     def load(cls, source: _convert.Path) -> "GMN":
@@ -73,22 +72,24 @@ class GMN(Model):
                 return known.setdefault(id(item), (len(known), item))[0]
             return _convert.count(item, argument)
 
-        def rows(given: Iterable[Any] | None, argument: str, count: int) -> list[Any] | None:
-            found = [tuple(row) for row in ([] if given is None else given)]
-            for k in (k for k, row in enumerate(found) if len(row) != 3):
-                raise InputError(f"{argument}[{k}]: it has {len(found[k])} items; give three")
-            indices = [[index(item, argument) for item in row[:count]] for row in found]
-            similar = [(own, bool(row[2] > 0)) for own, row in zip(indices, found) if count == 2]  # noqa: B905
-            return None if given is None else similar or indices
+        def rows(given: Iterable[Any], argument: str) -> Iterator[tuple[Any, ...]]:
+            for k, row in enumerate(map(tuple, given)):
+                if len(row) != 3:
+                    raise InputError(f"{argument}[{k}]: it has {len(row)} items; give three")
+                yield row
 
-        chosen = rows(pairs, "pairs", 2), rows(triplets, "triplets", 3)
+        if pairs is not None:
+            marked = rows(pairs, "pairs")
+            pairs = [([index(a, "pairs"), index(b, "pairs")], bool(s > 0)) for a, b, s in marked]
+        if triplets is not None:
+            triplets = [[index(g, "triplets") for g in row] for row in rows(triplets, "triplets")]
         source = opened(
             [item for _, item in known.values()] if graphs is None else graphs, directed
         )
         if isinstance(labels, str) and isinstance(source, Collection):
             labels = source.field(labels)
         texts = None if labels is None else [_networkx.category(label) for label in labels]
-        return native(source, "graphs", directed), texts, *chosen
+        return native(source, "graphs", directed), texts, pairs, triplets
 
     def fit(
         self,

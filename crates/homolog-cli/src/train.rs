@@ -266,10 +266,9 @@ impl TrainGmn {
             .unwrap_or(0);
         let mut architecture = serde_json::json!(GmnOptions {
             in_features,
-            cross_attention,
             directed,
             seed: self.training.seed,
-            ..Default::default()
+            ..GmnOptions::usual(cross_attention)
         });
         for (name, value) in &self.set {
             architecture[name.replace('-', "_")] =

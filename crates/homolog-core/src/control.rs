@@ -14,6 +14,8 @@ pub struct Control {
     deadline: Option<Instant>,
     /// When the deadline was last narrowed.
     start: Option<Instant>,
+    /// Passing the deadline counts as cancellation.
+    strict: bool,
     cancelled: Arc<AtomicBool>,
     progress: Option<Arc<Progress>>,
 }
@@ -44,6 +46,17 @@ impl Control {
         Self { progress: None, ..self.clone() }
     }
 
+    /// Runs work that knows only cancellation, and gives `None` if the deadline ends it.
+    pub(crate) fn until_deadline<T>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        match work(&Self { strict: true, ..self.clone() }) {
+            Err(Error::Cancelled) => self.check().map(|()| None),
+            result => result.map(Some),
+        }
+    }
+
     pub(crate) fn seconds_left(&self) -> f64 {
         self.deadline
             .map_or(f64::INFINITY, |deadline| deadline.duration_since(Instant::now()).as_secs_f64())
@@ -67,7 +80,11 @@ impl Control {
 
     /// Fails once the job is cancelled.
     pub fn check(&self) -> Result<()> {
-        if self.cancelled.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+        if self.cancelled.load(Ordering::Relaxed) || self.strict && self.seconds_left() == 0.0 {
+            Err(Error::Cancelled)
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether the deadline has passed. Fails once the job is cancelled.

@@ -140,7 +140,7 @@ fn a_qaplib_file_must_hold_what_its_size_says() {
 fn written_names_stay_text_and_read_back() {
     let given = ["=1+1", "@x", "-3", "'=y", "a,\"b\"", "#c", "# d"].map(String::from);
     let pairs: Vec<[&str; 2]> = given.iter().map(|name| [name.as_str(); 2]).collect();
-    let (content, guarded) = pairs_csv(&pairs, None).unwrap();
+    let (content, guarded) = pairs_csv(&pairs, None, None).unwrap();
     assert!(content.starts_with(b"left,right\n'=1+1,'=1+1\n") && guarded == 6);
     let seeds = read("s.csv", content, |path, options| {
         read_seeds(path, &[Names::new(&given), Names::new(&given)], options)

@@ -72,6 +72,20 @@ impl Graphs {
 /// Its name, whether it is of an edge, its left and right ends, and its cost.
 type Edit = (String, bool, Option<[usize; 2]>, Option<[usize; 2]>, f64);
 
+/// An edit path, which becomes Python objects only when it is asked for.
+#[pyclass(frozen, module = "homolog._homolog")]
+pub struct Edits(Vec<homolog::edit::Edit>);
+
+#[pymethods]
+impl Edits {
+    fn rows(&self) -> Vec<Edit> {
+        self.0
+            .iter()
+            .map(|edit| (edit.name(), edit.is_edge, edit.left, edit.right, edit.cost))
+            .collect()
+    }
+}
+
 #[pyfunction]
 pub fn distance(
     py: Python,
@@ -79,17 +93,12 @@ pub fn distance(
     b: &Parts,
     names: Names,
     settings: &str,
-) -> PyResult<(f64, Matching, Vec<Edit>)> {
+) -> PyResult<(f64, Matching, Edits)> {
     let settings = options("options", settings)?;
     let found = run(py, LONG, |control| {
         homolog::distance(&a.parts.build()?, &b.parts.build()?, &settings, control)
     })?;
-    let edits = found
-        .edits
-        .iter()
-        .map(|edit| (edit.name(), edit.is_edge, edit.left, edit.right, edit.cost))
-        .collect();
-    Ok((found.bounds.lower, Matching::new(found.matching, names), edits))
+    Ok((found.bounds.lower, Matching::new(found.matching, names), Edits(found.edits)))
 }
 
 /// The distances and their lower bounds.

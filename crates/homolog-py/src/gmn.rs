@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::collections::Graphs;
-use crate::convert::{options, options_over};
+use crate::convert::options_over;
 use crate::graph::Parts;
 use crate::models::{Held, History, arrays};
 use crate::runner::{LONG, run};
@@ -41,8 +41,9 @@ pub struct Gmn(pub Held<gmn::Gmn>);
 #[pymethods]
 impl Gmn {
     #[staticmethod]
-    fn random(py: Python, architecture: &str) -> PyResult<Self> {
-        let architecture = options("options", architecture)?;
+    fn random(py: Python, cross_attention: bool, architecture: &str) -> PyResult<Self> {
+        let architecture =
+            options_over(json!(gmn::GmnOptions::usual(cross_attention)), "options", architecture)?;
         run(py, 0, |_| gmn::Gmn::new(architecture)).map(Held::new).map(Self)
     }
 

@@ -41,7 +41,7 @@ mod _homolog {
     use crate::superglue::SuperGlue;
     #[pymodule_export]
     use crate::{
-        collections::{Collection, distance, distances},
+        collections::{Collection, Edits, distance, distances},
         gmn::Gmn,
         index::Index,
     };

@@ -11,6 +11,8 @@ use crate::{Control, Result};
 
 /// Edge labels are counted in this many groups.
 const GROUPS: usize = 4;
+/// With this many pairs, one assignment takes long enough to watch the clock within it.
+const LONG_ASSIGNMENT: usize = 10_000;
 
 /// The best answer so far, and a gain that no answer exceeds.
 pub(super) struct Progress {
@@ -169,9 +171,13 @@ impl<'a> Brancher<'a> {
         let (m, editor) = (self.width - (self.partners.len() - n), self.problem.editor);
         let needed = |progress: &Progress| editor.next_above(progress.gain.max(limits.floor));
         self.fill_costs([n, m]);
-        let Some((chosen, prices)) = self.solver.solve(&self.costs, m, limits.control)? else {
-            return Ok(true);
+        let (solver, costs) = (&mut self.solver, &self.costs);
+        let solved = if n * m < LONG_ASSIGNMENT {
+            Some(solver.solve(costs, m, limits.control)?)
+        } else {
+            limits.control.until_deadline(move |control| { solver }.solve(costs, m, control))?
         };
+        let Some(Some((chosen, prices))) = solved else { return Ok(solved.is_some()) };
         let bound = gained
             - self
                 .costs

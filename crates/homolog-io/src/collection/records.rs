@@ -15,8 +15,8 @@ use crate::{Error, Result};
 #[serde(expecting = "an object with edges")]
 struct Line {
     #[serde(alias = "num_nodes", alias = "node_count")]
-    n: Option<usize>,
-    edges: Vec<[usize; 2]>,
+    n: Option<Whole>,
+    edges: Vec<[Whole; 2]>,
     directed: Option<bool>,
     #[serde(alias = "node_labels", skip_serializing_if = "Option::is_none")]
     labels: Option<Vec<Value>>,
@@ -30,6 +30,21 @@ struct Line {
     weights: Option<Vec<f64>>,
     #[serde(flatten)]
     fields: BTreeMap<String, Value>,
+}
+
+/// An index or a count, which some programs write as 3.0.
+#[derive(Deserialize, Serialize)]
+#[serde(try_from = "f64")]
+struct Whole(usize);
+
+impl TryFrom<f64> for Whole {
+    type Error = String;
+
+    fn try_from(value: f64) -> Result<Self, String> {
+        (value as usize as f64 == value)
+            .then_some(Self(value as usize))
+            .ok_or_else(|| format!("{value} is not a whole number from 0"))
+    }
 }
 
 /// A number, or a list of them.
@@ -102,20 +117,35 @@ fn attributes(
     Ok(found)
 }
 
+const CURE: &str = r#"write each graph on one line, as in {"n": 3, "edges": [[0, 1], [1, 2]]}"#;
+
+/// `content` starts on line `number`.
+fn decode<T: de::DeserializeOwned>(path: &Path, number: usize, content: &str) -> Result<T> {
+    serde_json::from_str(content).map_err(|error| {
+        let problem =
+            error.to_string().replace(&format!(" line {} column", error.line()), " column");
+        Error::content(path, Some(number + error.line().saturating_sub(1)), problem, CURE)
+    })
+}
+
 fn parse(path: &Path, number: usize, content: &str, directed: bool) -> Result<Record> {
-    let cure = r#"write each graph on one line, as in {"n": 3, "edges": [[0, 1], [1, 2]]}"#;
-    let refuse = |problem: String| Error::content(path, Some(number), problem, cure);
-    let line: Line = serde_json::from_str(content)
-        .map_err(|error| refuse(error.to_string().replace(" line 1 column", " column")))?;
+    record(decode(path, number, content)?, &format!("{}, line {number}", path.display()), directed)
+}
+
+fn record(line: Line, place: &str, directed: bool) -> Result<Record> {
+    let refuse =
+        |problem: String| Error::content(place.as_ref(), None, problem, "give rows of one length");
+    let edges: Vec<_> = line.edges.into_iter().map(|ends| ends.map(|end| end.0)).collect();
     let listed = [line.labels.as_ref().map(Vec::len), line.features.as_ref().map(Vec::len)]
         .into_iter()
         .flatten();
     let parts = GraphParts {
         node_count: line
             .n
-            .or(listed.chain(line.edges.iter().flatten().map(|end| end.saturating_add(1))).max())
+            .map(|count| count.0)
+            .or(listed.chain(edges.iter().flatten().map(|end| end.saturating_add(1))).max())
             .unwrap_or(0),
-        edges: line.edges,
+        edges,
         directed: Some(line.directed.unwrap_or(directed)),
         weights: line.weights,
         names: None,
@@ -129,18 +159,17 @@ fn parse(path: &Path, number: usize, content: &str, directed: bool) -> Result<Re
         .filter(|field| !(field.1.is_array() || field.1.is_object() || field.1.is_null()));
     let fields: BTreeMap<_, _> = scalars.map(|(name, value)| (name, text(&value))).collect();
     let name = fields.get("name").or(fields.get("id")).cloned();
-    Ok(Record { graph: parts.build().map_err(Error::rule_at(path, number))?, name, fields })
+    Ok(Record { graph: parts.build().map_err(Error::rule(place.as_ref()))?, name, fields })
 }
 
 pub(super) fn read(path: &Path, text: &str, directed: bool) -> Result<Vec<Record>> {
-    // A lone object may be spread over several lines.
-    if let Some(record) = text
-        .trim_start()
-        .strip_prefix('{')
-        .filter(|rest| rest.starts_with(['\r', '\n']))
-        .map(|_| parse(path, 1, text, directed))
-    {
-        return Ok(vec![record?]);
+    // A list, or a lone object, may be spread over several lines.
+    let start = text.trim_start();
+    if start.starts_with('[') {
+        let listed = |(k, line)| record(line, &format!("{}, graph {k}", path.display()), directed);
+        return decode::<Vec<Line>>(path, 1, text)?.into_iter().enumerate().map(listed).collect();
+    } else if start.starts_with("{\n") || start.starts_with("{\r") {
+        return Ok(vec![parse(path, 1, text, directed)?]);
     }
     let lines: Vec<_> = crate::table::split::content_lines(text).collect();
     let parts = homolog_kernels::blocks::map(lines.chunks(512).collect(), |lines| {
@@ -169,8 +198,8 @@ pub fn record_of_graph(graph: &Graph) -> String {
             .then(|| items.iter().map(|item| Row(all[item * width..][..width].into())).collect())
     };
     let line = Line {
-        n: Some(nodes.len()),
-        edges: arcs.iter().map(|&(_, u, v)| [u, v]).collect(),
+        n: Some(Whole(nodes.len())),
+        edges: arcs.iter().map(|&(_, u, v)| [u, v].map(Whole)).collect(),
         directed: Some(graph.is_directed()),
         labels: labels(graph.node_labels(), &nodes),
         features: rows(graph.node_features(), &nodes),

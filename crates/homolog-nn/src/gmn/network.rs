@@ -164,8 +164,10 @@ impl Network<'_> {
             Similarity::Euclidean => vectors,
             Similarity::Cosine => unit_rows(vectors),
             Similarity::Hamming => {
-                (if smooth { vectors.tanh() } else { vectors.sign() })
-                    / (self.options.out_features as f64).sqrt()
+                // A fixed length keeps the signs, and stops tanh from saturating before they are right.
+                let root = (self.options.out_features as f64).sqrt();
+                (if smooth { (unit_rows(vectors) * (2.0 * root)).tanh() } else { vectors.sign() })
+                    / root
             }
         }
     }

@@ -123,6 +123,20 @@ impl Default for GmnOptions {
 }
 
 impl GmnOptions {
+    /// The defaults of either model. The embedding model learns faster with fewer and wider rounds.
+    pub fn usual(cross_attention: bool) -> Self {
+        match cross_attention {
+            true => Self::default(),
+            false => Self {
+                cross_attention,
+                width: 48,
+                rounds: 3,
+                update: Update::Mlp,
+                ..Self::default()
+            },
+        }
+    }
+
     pub fn loss(&self) -> Loss {
         self.loss.unwrap_or(match (self.cross_attention, self.similarity) {
             (_, Some(Similarity::Hamming)) if self.cross_attention => Loss::HammingPair,
