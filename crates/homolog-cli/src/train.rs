@@ -133,9 +133,9 @@ struct Training {
     /// adam or sgd
     #[arg(long, default_value = name_of(TrainOptions::default().optimizer), value_parser = choice::<Optimizer>)]
     optimizer: Optimizer,
-    /// The highest learning rate
-    #[arg(long, default_value_t = TrainOptions::default().learning_rate)]
-    learning_rate: f64,
+    /// The highest learning rate [default: the model's own]
+    #[arg(long)]
+    learning_rate: Option<f64>,
     /// constant, cosine, one-cycle or step
     #[arg(long, default_value = name_of(TrainOptions::default().schedule), value_parser = choice::<Schedule>)]
     schedule: Schedule,
@@ -182,7 +182,7 @@ impl Training {
             steps: steps.unwrap_or(defaults.steps),
             batch_size: batch_size.unwrap_or(defaults.batch_size),
             optimizer,
-            learning_rate,
+            learning_rate: learning_rate.unwrap_or(defaults.learning_rate),
             schedule,
             weight_decay,
             clip,

@@ -65,6 +65,14 @@ pub fn finite_magnitude<T: Real>(values: &[T], sign: f64) -> Option<f64> {
     })
 }
 
+/// Scales to length one, unless all are zero.
+pub fn normalise(values: &mut [f32]) {
+    let factor = dot(values, values).sqrt().max(1e-35).recip() as f32;
+    with_simd!(_ => for value in values {
+        *value *= factor;
+    })
+}
+
 /// Adds `values` to `out`.
 pub fn add(out: &mut [f32], values: &[f32]) {
     with_simd!(_ => for (out, value) in out.iter_mut().zip(values) {

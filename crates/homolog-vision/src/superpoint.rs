@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use homolog_core::keypoints::Likeness;
 use homolog_core::{Control, Features};
 use homolog_kernels::convolution::Map;
 use homolog_kernels::exp::exp_in_place;
@@ -151,15 +150,20 @@ impl SuperPoint {
             map = layer.apply(&map, k == 2 || k == 4);
         }
         let shape = map.shape();
-        let [logits, cells] = self.heads.each_ref().map(|(convolution, dense)| {
+        let head = |(convolution, dense): &(Winograd, Layer)| {
             let hidden = convolution.apply(&map, false).into_map();
             perceptron(&[Rows::new(&hidden.values, hidden.channels)], std::slice::from_ref(dense))
-        });
-        let mut found = if logits.is_empty() {
-            Vec::new()
-        } else {
-            self.keypoints(&pixel_scores(logits, shape), size)
         };
+        let detect = |logits: Vec<f32>| {
+            if logits.is_empty() {
+                Vec::new()
+            } else {
+                self.keypoints(&pixel_scores(logits, shape), size)
+            }
+        };
+        // Side by side, each head fills the gaps that the other's serial steps leave.
+        let (mut found, cells) =
+            rayon::join(|| detect(head(&self.heads[0])), || head(&self.heads[1]));
         found.sort_by(|a, b| b.1.total_cmp(&a.1));
         found.truncate(most);
 
@@ -175,11 +179,10 @@ impl SuperPoint {
                 [place(found[k].0[0], shape[1]), place(found[k].0[1], shape[0])],
                 out,
             );
+            scan::normalise(out);
         });
-        let rows = |values| {
-            Array2::from_shape_vec((found.len(), width), values).expect("a row for each keypoint")
-        };
-        let descriptors = rows(Likeness::unit_rows(rows(samples).view()));
+        let descriptors =
+            Array2::from_shape_vec((found.len(), width), samples).expect("a row for each keypoint");
         let (keypoints, scores) = found.into_iter().unzip();
         Ok(Features {
             keypoints,

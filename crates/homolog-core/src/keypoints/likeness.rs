@@ -35,10 +35,7 @@ impl Likeness {
     pub fn unit_rows(rows: ArrayView2<f32>) -> Vec<f32> {
         let mut values =
             rows.as_slice().map_or_else(|| rows.iter().copied().collect(), <[f32]>::to_vec);
-        blocks::for_each_row(&mut values, rows.ncols(), |_, row| {
-            let factor = scan::dot(row, row).sqrt().max(1e-35).recip() as f32;
-            row.iter_mut().for_each(|value| *value *= factor);
-        });
+        blocks::for_each_row(&mut values, rows.ncols(), |_, row| scan::normalise(row));
         values
     }
 

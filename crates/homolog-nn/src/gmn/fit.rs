@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::input::Input;
 use super::network::Network;
 use super::sampling::{Drawn, Sample, Sampler};
-use super::{Gmn, GmnOptions, Loss, Supervision};
+use super::{Gmn, GmnOptions, Loss, Similarity, Supervision};
 use crate::file::Architecture;
 use crate::ops::{Contrast, Operation};
 use crate::tensor::{Matrix, constant, indices, moments};
@@ -205,7 +205,16 @@ impl Gmn {
         let (steps, batch_size) =
             if self.options.loss() == Loss::InfoNce { (4000, 128) } else { (10_000, 10) };
         let steps = if time_limit.is_some_and(f64::is_finite) { 100_000_000 } else { steps };
-        TrainOptions { steps, batch_size, time_limit, ..Self::usual_training() }
+        // At a higher rate, Hamming losses can merge classes for good.
+        let (usual, is_hamming) =
+            (Self::usual_training(), self.options.similarity() == Similarity::Hamming);
+        TrainOptions {
+            steps,
+            batch_size,
+            time_limit,
+            learning_rate: if is_hamming { 2e-3 } else { usual.learning_rate },
+            ..usual
+        }
     }
 
     /// A copy that has inputs for the labels and features of these graphs, with the same weights for the rest.
