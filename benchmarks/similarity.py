@@ -35,7 +35,8 @@ def gmn_functions() -> Table:
     model = homolog.nn.GMN(6, cross_attention=False, directed=True)
     steps = len(model.fit(*training, time_limit=170).loss)
     vectors = model.embed(graphs)
-    rows = {f"128 floats, 170 s, {steps:,} steps": vectors, "their 128 signs": np.sign(vectors)}
+    rows = {"no learning": tasks.unlearned_vectors(DATA)}
+    rows |= {f"128 floats, 170 s, {steps:,} steps": vectors, "their 128 signs": np.sign(vectors)}
     return [["vectors", "AUC", "recall@1", "recall@10"]] + [
         [name, *(f"{score:.1f}" for score in tasks.retrieval(codes, labels))]
         for name, codes in rows.items()

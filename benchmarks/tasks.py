@@ -1,5 +1,7 @@
 """The two tasks of the Graph Matching Networks paper."""
 
+import gzip
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,6 +14,7 @@ import homolog
 
 Array: TypeAlias = NDArray[Any]
 Pairs: TypeAlias = list[tuple[Array, Array]]
+FUNCTIONS = Path("functions", "openssl.jsonl.gz")
 
 
 def connected_graph(rng: np.random.Generator, n: int = 20, p: float = 0.2) -> Array:
@@ -65,12 +68,26 @@ def wl_kernel(pairs: Pairs, rounds: int) -> Array:
     return np.array([score(pair) for pair in pairs])
 
 
+def unlearned_vectors(data: Path) -> Array:
+    """For the test graphs of `functions`, vectors that need no learning."""
+    with gzip.open(data / FUNCTIONS) as lines:
+        records = [json.loads(line) for line in lines]
+    test = (records[k] for k in split([record["function"] for record in records])[1][2])
+    logs = np.log1p([[*np.sum(r["features"], 0), r["n"], len(r["edges"])] for r in test])
+    return np.asarray((logs - logs.mean(0)) / logs.std(0))
+
+
+def split(functions: list[str]) -> tuple[Array, list[Array]]:
+    """Each graph's function as a number, and the graphs of 80, 10 and 10% of those."""
+    names, labels = np.unique(functions, return_inverse=True)
+    share = np.random.default_rng(0).permutation(len(names))[labels] / len(names)
+    return labels, [np.flatnonzero(np.digitize(share, [0.8, 0.9]) == part) for part in range(3)]
+
+
 def functions(data: Path) -> list[tuple[list[homolog.Graph], Array]]:
     """Graphs and their functions for training, validation and test: 80, 10 and 10% of those."""
-    collection = homolog.Collection(data / "functions" / "openssl.jsonl.gz", directed=True)
-    names, labels = np.unique(collection.field("function"), return_inverse=True)
-    share = np.random.default_rng(0).permutation(len(names))[labels] / len(names)
-    parts = (np.flatnonzero(np.digitize(share, [0.8, 0.9]) == part) for part in range(3))
+    collection = homolog.Collection(data / FUNCTIONS, directed=True)
+    labels, parts = split(collection.field("function"))
     return [([collection[k] for k in part.tolist()], labels[part]) for part in parts]
 
 

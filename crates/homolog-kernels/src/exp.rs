@@ -6,7 +6,7 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use fearless_simd::{f32x16, f64x8, prelude::*};
 
-use crate::Real;
+use crate::{Real, scan};
 
 /// Defines exp(x) = 2ᵏ·exp(r), where r = x − k·ln 2 is small enough for a short Taylor series.
 macro_rules! define_exp {
@@ -64,6 +64,21 @@ pub fn exp_in_place<T: Real>(values: &mut [T]) {
     with_simd!(simd => exp_slice(simd, values))
 }
 
+/// The softmax of each row, in place. Returns the logarithm of each row's sum of exponentials.
+pub fn softmax(rows: &mut [f32], width: usize) -> Vec<f32> {
+    let mut tops: Vec<f32> = rows.chunks_exact(width).map(scan::max).collect();
+    for (row, top) in rows.chunks_exact_mut(width).zip(&tops) {
+        row.iter_mut().for_each(|value| *value -= top);
+    }
+    exp_in_place(rows);
+    for (row, top) in rows.chunks_exact_mut(width).zip(&mut tops) {
+        let total = scan::l1_distance(row, None) as f32;
+        row.iter_mut().for_each(|value| *value *= total.recip());
+        *top += total.ln();
+    }
+    tops
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -82,6 +97,14 @@ mod tests {
     fn stays_within_the_stated_error() {
         assert!(worst_error::<f32>() < 3e-7, "{}", worst_error::<f32>());
         assert!(worst_error::<f64>() < 1e-15, "{}", worst_error::<f64>());
+    }
+
+    #[test]
+    fn softmax_survives_large_scores() {
+        let mut rows = [0.0, 3f32.ln(), 500.0, 500.0];
+        let totals = softmax(&mut rows, 2);
+        let wanted = [0.25, 0.75, 0.5, 0.5, 4f32.ln(), 500.0 + 2f32.ln()];
+        assert!(rows.iter().chain(&totals).zip(wanted).all(|(a, b)| (a / b - 1.0).abs() < 1e-6));
     }
 
     #[test]

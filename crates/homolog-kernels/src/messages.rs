@@ -122,22 +122,3 @@ pub fn gru_back(
     });
     [of_input, of_hidden, of_states]
 }
-
-/// The softmax of each row, in place. Returns the logarithm of each row's sum of exponentials.
-pub fn softmax(rows: &mut [f32], width: usize) -> Vec<f32> {
-    with_simd!(simd => {
-        let mut tops = Vec::with_capacity(rows.len() / width);
-        for row in rows.chunks_exact_mut(width) {
-            let top = row.iter().fold(f32::MIN, |top, &value| if value > top { value } else { top });
-            row.iter_mut().for_each(|value| *value -= top);
-            tops.push(top);
-        }
-        exp_slice(simd, rows);
-        for (row, top) in rows.chunks_exact_mut(width).zip(&mut tops) {
-            let total: f32 = row.iter().sum();
-            row.iter_mut().for_each(|value| *value *= total.recip());
-            *top += total.ln();
-        }
-        tops
-    })
-}

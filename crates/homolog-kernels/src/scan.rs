@@ -104,10 +104,7 @@ pub fn positions_above(values: &[f32], threshold: f32, out: &mut Vec<u32>) {
             for (t, &value) in tail.iter().enumerate() {
                 bits |= u64::from(value > threshold) << (16 * chunks.len() + t);
             }
-            while bits != 0 {
-                out.push(64 * word as u32 + bits.trailing_zeros());
-                bits &= bits - 1;
-            }
+            out.extend(set_bits(bits).map(|bit| (64 * word + bit) as u32));
         }
     })
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use homolog_core::{Control, Features};
 use homolog_kernels::convolution::Map;
-use homolog_kernels::exp::exp_in_place;
+use homolog_kernels::exp::softmax;
 use homolog_kernels::layers::{Layer, perceptron};
 use homolog_kernels::packed::Rows;
 use homolog_kernels::plane::Plane;
@@ -236,13 +236,7 @@ impl SuperPoint {
 /// The softmax of each cell over its pixels and "no keypoint", laid out as an image.
 fn pixel_scores(mut logits: Vec<f32>, [rows, columns]: [usize; 2]) -> Plane {
     const CLASSES: usize = CELL * CELL + 1;
-    blocks::for_each_row(&mut logits, CLASSES, |_, cell| {
-        let top = scan::max(cell);
-        cell.iter_mut().for_each(|logit| *logit -= top);
-        exp_in_place(cell);
-        let factor = scan::l1_distance(cell, None).max(1.0).recip() as f32;
-        cell.iter_mut().for_each(|share| *share *= factor);
-    });
+    softmax(&mut logits, CLASSES);
     Plane::from_rows([CELL * columns, CELL * rows], |y, out| {
         for (out, cell) in
             out.chunks_mut(CELL).zip(logits[y / CELL * columns * CLASSES..].chunks(CLASSES))

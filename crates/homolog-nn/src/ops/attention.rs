@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use burn::tensor::activation::softmax;
+use burn::tensor::activation;
 use faer::MatMut;
 use homolog_kernels::attention::attend;
 use homolog_kernels::dense::add_matrix_product;
-use homolog_kernels::exp::exp_in_place;
+use homolog_kernels::exp::softmax;
 use homolog_kernels::packed::Rows;
 use homolog_kernels::{blocks, scan};
 
@@ -53,16 +53,14 @@ fn head_gradients([queries, keys, values]: [Rows; 3], gradient: Rows) -> [Vec<f3
         let [mut weights, mut of_scores] = [(); 2].map(|()| vec![0.0; queries.nrows() * count]);
         add(&mut weights, queries, keys.view().transpose());
         add(&mut of_scores, gradient, values.view().transpose());
-        for (weights, of_scores) in weights.chunks_mut(count).zip(of_scores.chunks_mut(count)) {
-            let top = scan::max(weights);
-            weights.iter_mut().for_each(|score| *score = (*score - top) * scale);
-            exp_in_place(weights);
-            let factor = scan::l1_distance(weights, None).recip() as f32;
-            let mean = factor * scan::dot(weights, of_scores) as f32;
-            for (weight, out) in weights.iter_mut().zip(of_scores) {
-                *weight *= factor;
-                *out = scale * *weight * (*out - mean);
-            }
+        weights.iter_mut().for_each(|score| *score *= scale);
+        softmax(&mut weights, count);
+        for (weights, of_scores) in weights.chunks(count).zip(of_scores.chunks_mut(count)) {
+            let mean = scan::dot(weights, of_scores) as f32;
+            of_scores
+                .iter_mut()
+                .zip(weights)
+                .for_each(|(out, weight)| *out = scale * weight * (*out - mean));
         }
         let [weights, of_scores] =
             [&weights, &of_scores].map(|values| Rows::new(values, count).view());
@@ -133,7 +131,7 @@ impl Operation<1> for Attention {
                 .swap_dims(0, 1)
         };
         let messages = |[asking, answering]: &[Range<usize>; 2]| {
-            let weights = softmax(
+            let weights = activation::softmax(
                 heads(0, asking).matmul(heads(1, answering).transpose()) / (size as f64).sqrt(),
                 2,
             );

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use burn::tensor::activation::log_softmax;
 use faer::{MatMut, MatRef};
 use homolog_kernels::dense::add_matrix_product;
-use homolog_kernels::messages::softmax;
+use homolog_kernels::exp::softmax;
 use homolog_kernels::scan;
 
 use super::{Blocks, Operation};

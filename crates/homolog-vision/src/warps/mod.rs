@@ -53,9 +53,14 @@ impl Warps {
             .collect::<Result<Vec<_>>>()?;
         Ok(Self { count: if textures.is_empty() { 0 } else { count }, textures, extractor, seed })
     }
+}
 
-    /// The two views of one example, and the example.
-    pub fn views(&self, index: usize) -> Result<([Image; 2], Example)> {
+impl Examples for Warps {
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    fn example(&self, index: usize) -> Result<Example> {
         let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(self.seed.rotate_left(32) ^ index as u64);
         for _ in 0..ATTEMPTS {
             let (scene, most) = (
@@ -77,7 +82,7 @@ impl Warps {
                     .iter_mut()
                     .for_each(|side| (side.scales, side.orientations) = (None, None));
             }
-            return Ok((views, Example { features: features.map(Arc::new), pairs }));
+            return Ok(Example { features: features.map(Arc::new), pairs });
         }
         Err(Error::invalid(
             "photographs",
@@ -85,16 +90,6 @@ impl Warps {
             "use photographs with some texture",
         )
         .into())
-    }
-}
-
-impl Examples for Warps {
-    fn count(&self) -> usize {
-        self.count
-    }
-
-    fn example(&self, index: usize) -> Result<Example> {
-        Ok(self.views(index)?.1)
     }
 
     fn sample(&self) -> Range<usize> {
