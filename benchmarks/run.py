@@ -14,6 +14,7 @@ import linear
 import photos
 import points
 import similarity
+import spectral
 from networks import DATA
 from timing import Table
 
@@ -45,6 +46,9 @@ SECTIONS: list[Callable[[], Table]] = [
     similarity.gmn_step,
     similarity.gmn_synthetic,
     similarity.code_search,
+    spectral.chebyshev,
+    spectral.chebyshev_growth,
+    spectral.mnist_step,
 ]
 ON_REAL_DATA = [
     graphs.accuracy,
@@ -59,6 +63,8 @@ ON_REAL_DATA = [
     photos.photo_speed,
     similarity.gmn_functions,
     similarity.edit_distance,
+    spectral.mnist,
+    spectral.nodes_and_graphs,
 ]
 
 

@@ -65,3 +65,18 @@ def test_edit_distance(given, expected):
     )
     found = homolog.distance(a, b)
     assert (found.value, found.status) == (expected["distance"], "optimal")
+
+
+@cases("graclus")
+def test_coarsening(given, expected):
+    graph = homolog.Graph.from_edges(given["edges"], n=given["n"])
+    assert homolog.coarsen(graph, 1).clusters() == expected["clusters"]
+
+
+@cases("cheb_filter")
+def test_filter(given, expected):
+    graph = homolog.Graph.from_edges(given["edges"], weights=given["weights"])
+    found = homolog.chebyshev_filter(
+        graph, given["x"], given["theta"], laplacian=given["laplacian"], lambda_max=10
+    )
+    np.testing.assert_allclose(found, expected["y"], atol=expected["atol"])

@@ -12,6 +12,7 @@ from ._homolog import VERSION, Matching
 
 __version__: str = VERSION
 __all__ = [
+    "Coarsening",
     "Collection",
     "Distance",
     "Features",
@@ -25,10 +26,17 @@ __all__ = [
     "Verified",
     "assign",
     "assign_batch",
+    "chebyshev_coefficients",
+    "chebyshev_filter",
+    "chebyshev_gradients",
+    "coarsen",
     "describe",
     "distance",
     "distances",
     "extract",
+    "heat_kernel",
+    "lambda_max",
+    "laplacian",
     "match",
     "match_features",
     "match_images",
@@ -37,6 +45,7 @@ __all__ = [
     "qap_affinity",
     "qap_file",
     "sinkhorn",
+    "spectral_filter",
     "verify",
 ]
 
@@ -45,6 +54,7 @@ if TYPE_CHECKING:
     from . import nn as nn
     from . import scipy as scipy
     from ._assign import Transport, assign, assign_batch, sinkhorn
+    from ._coarsen import Coarsening, coarsen
     from ._collection import Collection
     from ._describe import describe
     from ._distance import Distance, distance, distances
@@ -53,6 +63,15 @@ if TYPE_CHECKING:
     from ._match import match, match_points
     from ._photos import Features, Verified, extract, match_features, match_images, verify
     from ._qap import qap, qap_affinity, qap_file
+    from ._spectral import (
+        chebyshev_coefficients,
+        chebyshev_filter,
+        chebyshev_gradients,
+        heat_kernel,
+        lambda_max,
+        laplacian,
+        spectral_filter,
+    )
 else:
 
     def __getattr__(name: str) -> object:
@@ -61,7 +80,7 @@ else:
             raise AttributeError(f"module 'homolog' has no attribute {name!r}")
         from importlib import import_module
 
-        parts = "assign collection describe distance graph index match photos qap"
+        parts = "assign coarsen collection describe distance graph index match photos qap spectral"
         for part in parts.split():
             members = vars(import_module(f"._{part}", __name__))
             globals().update({key: members[key] for key in __all__ if key in members})

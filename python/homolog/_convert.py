@@ -25,8 +25,7 @@ Matrix: TypeAlias = NDArray[Any] | tuple[tuple[int, int], Indices, Indices, NDAr
 KINDS: dict[np.dtype[Any], str] = {np.dtype(kind): kind for kind in ("f8", "f4", "i8", "u8")}
 
 
-def array(value: object, argument: str, ndim: int, *, real: bool = False) -> NDArray[Any]:
-    """An aligned array of one of `KINDS`, or with `real` of float64. It copies only if it must."""
+def _numbers(value: object, argument: str) -> NDArray[Any]:
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise InputError(f"{argument}: it has masked entries; fill them in with .filled(value)")
     try:
@@ -37,6 +36,21 @@ def array(value: object, argument: str, ndim: int, *, real: bool = False) -> NDA
         raise InputError(f"{argument}: {error}; give a rectangular array of numbers") from None
     if found.dtype.kind not in "biuf":
         raise InputError(f"{argument}: it has the type {found.dtype}; give real numbers of 64 bits")
+    return found
+
+
+def singles(value: Any, argument: str) -> NDArray[np.float32]:
+    """A row-major array of float32, of any shape. It copies only if it must."""
+    found = _numbers(value.toarray() if hasattr(value, "tocoo") else value, argument)
+    _homolog.reserve(4.0 * found.size, f"a copy of {argument}")
+    # What overflows is refused later, with its place.
+    with np.errstate(over="ignore"):
+        return np.require(found, np.float32, "CA")
+
+
+def array(value: object, argument: str, ndim: int, *, real: bool = False) -> NDArray[Any]:
+    """An aligned array of one of `KINDS`, or with `real` of float64. It copies only if it must."""
+    found = _numbers(value, argument)
     if found.ndim != ndim:
         raise InputError(f"{argument}: it has the shape {found.shape}; give {ndim} dimension(s)")
     kind = found.dtype.str[1:]
@@ -132,6 +146,8 @@ def options(**given: Any) -> str:
     """Options as the JSON that the native module reads."""
 
     def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return value.tolist()
         return os.fspath(value) if isinstance(value, os.PathLike) else number(value)
 
     return json.dumps(given, default=plain)

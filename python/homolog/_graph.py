@@ -105,6 +105,7 @@ class Graph:
         features: ArrayLike | None = None,
         kind: Literal["delaunay", "knn", "complete"] = "delaunay",
         k: int = 8,
+        weighted: bool = False,
     ) -> "Graph":
         """Joins near points by edges that carry their length.
 
@@ -116,10 +117,21 @@ class Graph:
             kind: "delaunay" triangulates the plane, and in other dimensions joins 8 neighbours.
                 "knn" joins each point to its `k` nearest, and "complete" joins all.
             k: The number of neighbours for "knn".
+            weighted: For "knn", gives each edge the weight exp(−distance²/σ²) instead of its
+                length, where σ is the mean distance to the last neighbour.
         """
+        if weighted and kind != "knn":
+            raise InputError(f'weighted: it is not for {kind!r}; use kind="knn"')
         rows = _convert.array(points, "points", 2, real=True)
         point_set = PointSet.from_array(rows, attributes(None, features, ""))
-        return cls._wrap(Parts.from_points(point_set, kind, _convert.count(k, "k")), None)
+        parts = Parts.from_points(point_set, kind, _convert.count(k, "k"), bool(weighted))
+        return cls._wrap(parts, None)
+
+    @classmethod
+    def grid(cls, rows: int, columns: int) -> "Graph":
+        """The pixels of an image, row by row, each with weighted edges to its 8 nearest."""
+        shape = [_convert.count(rows, "rows"), _convert.count(columns, "columns")]
+        return cls._wrap(Parts.grid(shape), None)
 
     @classmethod
     def read(

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _convert, _homolog
+from ._chebnet import ChebNet
 from ._describe import picture, positions
 from ._errors import InputError
 from ._gmn import GMN
@@ -15,7 +16,7 @@ from ._homolog import History, Matching, weights_path
 from ._model import Model
 from ._photos import Features, features_of, match_features
 
-__all__ = ["CIE", "GMN", "History", "SuperGlue", "weights_path"]
+__all__ = ["CIE", "GMN", "ChebNet", "History", "SuperGlue", "weights_path"]
 
 #: Two inputs and their true pairs.
 Example: TypeAlias = tuple[Any, Any, _convert.Seeds]

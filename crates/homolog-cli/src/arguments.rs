@@ -8,6 +8,7 @@ use homolog::Method;
 use homolog::io::TableOptions;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
+use crate::classify::Predict;
 use crate::collections::Query;
 use crate::photos::{Extract, MatchImages};
 use crate::train::Train;
@@ -31,6 +32,11 @@ pub enum Command {
     /// Find the keypoints of a photograph, and save them for match-images
     #[command(after_help = "Example:\n  homolog extract a.jpg -o a.npz")]
     Extract(Extract),
+    /// Classify signals, nodes or graphs with a model from `homolog train chebnet`
+    #[command(
+        after_help = "Example:\n  homolog predict model.safetensors images.npy -o classes.csv"
+    )]
+    Predict(Predict),
     /// Train a model, and write it to the file that -o names
     #[command(subcommand)]
     Train(Train),

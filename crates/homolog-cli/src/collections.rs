@@ -10,6 +10,7 @@ use homolog::{Control, Graph, Index, SearchOptions, Status};
 use serde_json::{Value, json};
 
 use crate::arguments::Common;
+use crate::classify::{self, Data};
 use crate::{Failure, output};
 
 #[derive(Subcommand)]
@@ -27,9 +28,9 @@ pub enum Query {
     /// Find the graphs in an index that are nearest to some queries
     #[command(after_help = "Example:\n  homolog search molecules.index query.mol -k 5")]
     Search(Search),
-    /// Score a model from `homolog train gmn` on a collection
+    /// Score a model from `homolog train gmn` or `homolog train chebnet`
     #[command(
-        after_help = "Example:\n  homolog eval model.safetensors test.jsonl --label function"
+        after_help = "Examples:\n  homolog eval gmn.safetensors test.jsonl --label function\n  homolog eval chebnet.safetensors images.npy --labels classes.npy"
     )]
     Eval(Eval),
 }
@@ -40,9 +41,9 @@ pub struct Reading {
     /// Read edges as directed where the file does not say
     #[arg(long)]
     pub directed: bool,
-    /// Use only the graphs with this value in a field, and of two collections only the last's; may be repeated
+    /// Use only the graphs or rows with this value in a field, and of two collections only the last's; may be repeated
     #[arg(long = "where", value_name = "FIELD=VALUE", value_parser = assignment)]
-    select: Vec<(String, String)>,
+    pub select: Vec<(String, String)>,
 }
 
 pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -164,18 +165,13 @@ pub struct Search {
 
 #[derive(Args)]
 pub struct Eval {
-    /// A model from `homolog train gmn`
+    /// A model from `homolog train gmn` or `homolog train chebnet`
     model: PathBuf,
-    /// The graphs to score it on
-    collection: PathBuf,
-    /// Graphs with equal values in this field are similar [default: score on random edits]
-    #[arg(long, value_name = "FIELD")]
-    label: Option<String>,
-    /// The seed of the drawn pairs
+    #[command(flatten)]
+    data: Data,
+    /// The seed of the pairs that are drawn for a GMN
     #[arg(long, default_value_t)]
     seed: u64,
-    #[command(flatten)]
-    reading: Reading,
 }
 
 pub fn supervision(collection: &Collection, label: Option<&str>) -> io::Result<Supervision> {
@@ -201,6 +197,9 @@ pub fn run(query: &Query, common: &Common, control: &Control) -> Result<String, 
         Query::Distance(verb) => distance(verb, common, control),
         Query::Index(verb) => index(verb, common, control),
         Query::Search(verb) => search(verb, common, control),
+        Query::Eval(verb) if homolog::nn::file::kind(&verb.model)? == "chebnet" => {
+            classify::eval(&verb.model, &verb.data, common, control)
+        }
         Query::Eval(verb) => eval(verb, common, control),
     }
 }
@@ -339,11 +338,14 @@ fn search(verb: &Search, common: &Common, control: &Control) -> Result<String, F
 }
 
 fn eval(verb: &Eval, common: &Common, control: &Control) -> Result<String, Failure> {
-    let model = Gmn::load(&verb.model)?;
-    let collection = verb.reading.read(&verb.collection, model.options().directed, common)?;
+    let (model, data) = (Gmn::load(&verb.model)?, &verb.data);
+    if data.labels.is_some() || data.nodes.is_some() {
+        return Err("--labels and --nodes are for ChebNet models; name a field with --label".into());
+    }
+    let collection = data.reading.read(&data.data, model.options().directed, common)?;
     let found = model.evaluate(
         &collection.graphs,
-        &supervision(&collection, verb.label.as_deref())?,
+        &supervision(&collection, data.label.as_deref())?,
         verb.seed,
         control,
     )?;
@@ -352,6 +354,6 @@ fn eval(verb: &Eval, common: &Common, control: &Control) -> Result<String, Failu
     Ok(format!(
         "{}; scored on {}",
         described(&collection),
-        verb.label.as_deref().unwrap_or("random edits")
+        data.label.as_deref().unwrap_or("random edits")
     ))
 }

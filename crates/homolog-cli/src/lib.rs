@@ -1,6 +1,7 @@
 //! The `homolog` command: arguments in, tables out. It is a library so that the wheel can ship it.
 
 mod arguments;
+mod classify;
 mod collections;
 mod landmarks;
 mod output;
@@ -82,6 +83,9 @@ fn execute(Arguments { command, common }: &Arguments) -> Result<String, Failure>
         ),
         Command::Query(query) => with_progress_bar(Control::default(), true, |control| {
             collections::run(query, common, control)
+        }),
+        Command::Predict(verb) => with_progress_bar(Control::default(), true, |control| {
+            classify::predict(verb, common, control)
         }),
         Command::Extract(verb) => photos::extract(verb, common, &Control::default()),
         Command::Train(model) => {

@@ -4,15 +4,18 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, Args, Subcommand};
 use homolog::Control;
+use homolog::nn::chebnet::ChebNet;
 use homolog::nn::cie::{CieOptions, EdgeInput, Layer};
 use homolog::nn::gmn::{Gmn, GmnOptions};
 use homolog::nn::superglue::{SuperGlue, SuperGlueOptions};
 use homolog::nn::train::{History, Optimizer, Schedule, TrainOptions};
 use homolog::vision::{DEFAULT_BACKBONE, Extractor};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::Failure;
 use crate::arguments::{Common, choice};
+use crate::classify::TrainChebNet;
 use crate::collections::{self, Reading};
 
 fn name_of(choice: impl Serialize) -> String {
@@ -38,6 +41,31 @@ pub enum Train {
         after_help = "Example:\n  homolog train gmn functions.jsonl -o model.safetensors --label function --directed --no-cross-attention --time-limit 180"
     )]
     Gmn(TrainGmn),
+    /// Learn to classify signals on a graph, nodes, or whole graphs
+    #[command(name = "chebnet", mut_args(with_defaults(ChebNet::usual_training())))]
+    #[command(
+        after_help = "Examples:\n  homolog train chebnet images.npy --labels classes.npy -o model.safetensors\n  homolog train chebnet edges.csv --nodes nodes.csv --where split=train -o model.safetensors\n  homolog train chebnet MUTAG --hold-out 10 -o model.safetensors"
+    )]
+    ChebNet(TrainChebNet),
+}
+
+/// An architecture with the options that --set names.
+pub fn changed<T: Serialize + DeserializeOwned>(
+    architecture: T,
+    set: &[(String, String)],
+) -> homolog::Result<T> {
+    let mut architecture = serde_json::json!(architecture);
+    for (name, value) in set {
+        let old = &mut architecture[name.replace('-', "_")];
+        let text = if old.is_array() {
+            format!("[{}]", value.trim_matches(['[', ']']))
+        } else {
+            value.clone()
+        };
+        *old = serde_json::from_str(&text).unwrap_or_else(|_| value.replace('-', "_").into());
+    }
+    serde_json::from_value(architecture)
+        .map_err(|error| homolog::Error::invalid("--set", error, "check the names and values"))
 }
 
 /// Gives the training options a model's own defaults.
@@ -108,7 +136,7 @@ pub struct TrainCie {
     /// The number of channels in each layer
     #[arg(long, default_value_t = CieOptions::default().width)]
     width: usize,
-    /// cie1, cie2 or pca
+    /// cie1, cie2, pca or chebyshev
     #[arg(long, default_value = name_of(CieOptions::default().layer), value_parser = choice::<Layer>)]
     layer: Layer,
     /// attributes (the edge's length) or kernel (how alike its ends look)
@@ -123,13 +151,13 @@ pub struct TrainCie {
 
 #[derive(Args)]
 #[command(next_help_heading = "Training")]
-struct Training {
+pub struct Training {
     /// The number of updates [default: the model's own]
     #[arg(long)]
     steps: Option<usize>,
     /// Examples in each update [default: the model's own]
     #[arg(long)]
-    batch_size: Option<usize>,
+    pub batch_size: Option<usize>,
     /// adam or sgd
     #[arg(long, default_value = name_of(TrainOptions::default().optimizer), value_parser = choice::<Optimizer>)]
     optimizer: Optimizer,
@@ -139,15 +167,15 @@ struct Training {
     /// constant, cosine, one-cycle or step
     #[arg(long, default_value = name_of(TrainOptions::default().schedule), value_parser = choice::<Schedule>)]
     schedule: Schedule,
-    /// Each step shrinks the weights by this times the learning rate
-    #[arg(long, default_value_t = TrainOptions::default().weight_decay)]
-    weight_decay: f64,
+    /// Each step shrinks the weights by this times the learning rate [default: the model's own]
+    #[arg(long)]
+    weight_decay: Option<f64>,
     /// The largest norm of the gradient, or inf
     #[arg(long, default_value_t = TrainOptions::default().clip.unwrap_or(f64::INFINITY))]
     clip: f64,
     /// The seed of the first weights and of the order of the examples
     #[arg(long, default_value_t)]
-    seed: u64,
+    pub seed: u64,
     /// Stop after this many seconds of training
     #[arg(long, value_name = "SECONDS")]
     time_limit: Option<f64>,
@@ -163,7 +191,7 @@ struct Training {
 }
 
 impl Training {
-    fn options(&self, defaults: TrainOptions) -> TrainOptions {
+    pub fn options(&self, defaults: TrainOptions) -> TrainOptions {
         let Self {
             steps,
             batch_size,
@@ -184,7 +212,7 @@ impl Training {
             optimizer,
             learning_rate: learning_rate.unwrap_or(defaults.learning_rate),
             schedule,
-            weight_decay,
+            weight_decay: weight_decay.unwrap_or(defaults.weight_decay),
             clip,
             seed,
             time_limit,
@@ -264,19 +292,13 @@ impl TrainGmn {
             .map(|graph| graph.node_features().0)
             .find(|&width| width > 0)
             .unwrap_or(0);
-        let mut architecture = serde_json::json!(GmnOptions {
+        let architecture = GmnOptions {
             in_features,
             directed,
             seed: self.training.seed,
             ..GmnOptions::usual(cross_attention)
-        });
-        for (name, value) in &self.set {
-            architecture[name.replace('-', "_")] =
-                serde_json::from_str(value).unwrap_or_else(|_| value.replace('-', "_").into());
-        }
-        let mut model = Gmn::new(serde_json::from_value(architecture).map_err(|error| {
-            homolog::Error::invalid("--set", error, "check the names and values")
-        })?)?;
+        };
+        let mut model = Gmn::new(changed(architecture, &self.set)?)?;
         let held_out = self
             .validation
             .as_ref()
@@ -312,12 +334,14 @@ pub fn train(
         Train::Cie(verb) => (&verb.training, "accuracy on held-out images"),
         Train::SuperGlue(verb) => (&verb.training, "F1 on held-out photographs"),
         Train::Gmn(verb) => (&verb.training, "validation AUC"),
+        Train::ChebNet(verb) => (&verb.training, "held-out accuracy"),
     };
     training.curve.iter().try_for_each(|path| History::check_path(path))?;
     let (size, history) = match verb {
         Train::Cie(verb) => verb.run(output, control)?,
         Train::SuperGlue(verb) => verb.run(output, control)?,
         Train::Gmn(verb) => verb.run(output, common, control)?,
+        Train::ChebNet(verb) => verb.run(output, common, control)?,
     };
     training.curve.iter().try_for_each(|path| history.save(path))?;
 

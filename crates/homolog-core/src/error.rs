@@ -66,3 +66,17 @@ pub fn require_finite(
         }
     }
 }
+
+/// The same for an array of single precision and any `shape`.
+pub fn require_finite_array(argument: &str, shape: &[usize], values: &[f32]) -> Result<()> {
+    let parts = values.chunks(1 << 20).collect();
+    let is_finite = |part: &[f32]| part.iter().fold(true, |all, value| all & value.is_finite());
+    if homolog_kernels::blocks::map(parts, is_finite).into_iter().all(|finite| finite) {
+        return Ok(());
+    }
+    let at = values.iter().position(|value| !value.is_finite()).unwrap_or(0);
+    let along = |axis: usize| at / shape[axis + 1..].iter().product::<usize>() % shape[axis];
+    let (index, cure): (Vec<_>, _) =
+        ((0..shape.len()).map(along).collect(), "replace it with a finite number within float32");
+    Err(Error::entry(argument, &index, values[at].into(), cure))
+}

@@ -15,6 +15,7 @@ pub mod qap;
 mod scores;
 pub mod sinkhorn;
 pub mod solvers;
+pub mod spectral;
 mod statistics;
 
 pub use control::Control;

@@ -3,7 +3,7 @@
 use crate::drawing::{Drawing, Shape};
 use crate::plots::{BLUE, INK, confidence_colour, text};
 
-const SIDE: f32 = 460.0;
+pub(crate) const SIDE: f32 = 460.0;
 const MARGIN: f32 = 40.0;
 /// Weaker attention is not drawn.
 const LEAST_WEIGHT: f32 = 0.1;
@@ -18,21 +18,26 @@ pub struct GraphPanel {
     pub mismatch: Vec<f32>,
 }
 
-impl GraphPanel {
-    fn fitted(&self, left: f32) -> Vec<[f32; 2]> {
-        let range = |axis: usize| {
-            self.places.iter().fold([f32::MAX, f32::MIN], |[low, high], place| {
-                [low.min(place[axis]), high.max(place[axis])]
-            })
-        };
-        let ranges = [range(0), range(1)];
-        let factor = (SIDE - 2.0 * MARGIN)
-            / ranges.iter().fold(2.0, |extent, [low, high]| (high - low).max(extent));
-        let along = |place: &[f32; 2], axis: usize| {
-            SIDE / 2.0 + factor * (place[axis] - (ranges[axis][0] + ranges[axis][1]) / 2.0)
-        };
-        self.places.iter().map(|place| [left + along(place, 0), along(place, 1)]).collect()
-    }
+/// The `places` within a square panel at `corner`, scaled so that all of `frame` would fit.
+pub(crate) fn fitted(
+    places: &[[f32; 2]],
+    frame: &[[f32; 2]],
+    corner: [f32; 2],
+    least: f32,
+) -> Vec<[f32; 2]> {
+    let ranges = [0, 1].map(|axis| {
+        frame.iter().fold([f32::MAX, f32::MIN], |[low, high], place| {
+            [low.min(place[axis]), high.max(place[axis])]
+        })
+    });
+    let factor = (SIDE - 2.0 * MARGIN)
+        / ranges.iter().fold(least, |extent, [low, high]| (high - low).max(extent));
+    let along = |place: &[f32; 2], axis: usize| {
+        corner[axis]
+            + SIDE / 2.0
+            + factor * (place[axis] - (ranges[axis][0] + ranges[axis][1]) / 2.0)
+    };
+    places.iter().map(|place| [along(place, 0), along(place, 1)]).collect()
 }
 
 impl Drawing {
@@ -42,7 +47,9 @@ impl Drawing {
         weights: impl Iterator<Item = ([usize; 2], f32)>,
         caption: &str,
     ) -> Self {
-        let places = [panels[0].fitted(0.0), panels[1].fitted(SIDE)];
+        let places = [0, 1].map(|side| {
+            fitted(&panels[side].places, &panels[side].places, [side as f32 * SIDE, 0.0], 2.0)
+        });
         let link = |([i, j], weight): ([usize; 2], f32)| {
             let colour =
                 BLUE.map(|part| 255 - (f32::from(255 - part) * (0.15 + 0.3 * weight)) as u8);

@@ -11,20 +11,24 @@ mod error;
 mod features;
 mod folder;
 mod graph;
+mod idx;
 mod keypoints;
+mod labels;
+mod levels_plot;
 mod matrix;
 mod npy;
 mod pairs;
 mod plots;
 mod points;
 mod qaplib;
+mod signals;
 mod table;
 mod write;
 
 pub use archive::Archive;
 pub use attention_plot::GraphPanel;
 pub use collection::{
-    Collection, CollectionOptions, graph_of_record, read_collection, record_of_graph,
+    Collection, CollectionOptions, graph_of_record, is_collection, read_collection, record_of_graph,
 };
 pub use drawing::Drawing;
 pub use error::{Error, Result};
@@ -32,11 +36,14 @@ pub use features::{features_json, holds_features, keypoints_csv, read_features, 
 pub use folder::list_files;
 pub use graph::{GraphFile, read_graph};
 pub use keypoints::{Annotation, find_annotation, read_annotations};
+pub use labels::{Classes, LabelOptions, read_labels, read_node_classes};
+pub use levels_plot::Level;
 pub use matrix::{Matrix, Numbers, read_matrix};
 pub use pairs::{Names, Truth, read_seeds, read_similarity, read_truth};
 pub use plots::Panel;
 pub use points::read_points;
 pub use qaplib::{Qaplib, read_qaplib};
+pub use signals::{Signals, read_signals};
 pub use table::{TableOptions, is_category_name};
 pub use write::{
     check_destination, pairs_csv, replace_atomically, table_csv, take_turn, write_atomically,

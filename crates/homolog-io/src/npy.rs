@@ -1,26 +1,31 @@
-//! Two-dimensional NumPy arrays.
+//! NumPy arrays.
 
 use std::io::{BufReader, Read};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use homolog_core::Scores;
-use ndarray::{Array2, ShapeBuilder};
+use ndarray::{Array2, ArrayD, ShapeBuilder};
 use npyz::{DType, NpyFile, Order, TypeChar};
 
 use crate::{Error, Numbers, Result};
 
 pub(crate) fn read(path: &Path) -> Result<Numbers> {
+    Ok(read_any(path, 2..=2, "a two-dimensional array")?.1)
+}
+
+/// The shape, and the values with all axes but the first as columns. `wanted` describes the array.
+pub(crate) fn read_any(
+    path: &Path,
+    axes: RangeInclusive<usize>,
+    wanted: &str,
+) -> Result<(Vec<usize>, Numbers)> {
     let refuse = |problem: String| {
-        Error::content(
-            path,
-            None,
-            problem,
-            "save a two-dimensional array of numbers with numpy.save",
-        )
+        Error::content(path, None, problem, format!("save {wanted} of numbers with numpy.save"))
     };
     let file = std::fs::File::open(path).map_err(Error::io(path))?;
     let length = file.metadata().map_err(Error::io(path))?.len() as f64;
-    parse(path, (BufReader::with_capacity(1 << 16, file), length), 2, &refuse)
+    parse(path, (BufReader::with_capacity(1 << 16, file), length), axes, &refuse)
 }
 
 /// An array within another file. A vector is one column.
@@ -29,7 +34,7 @@ pub(crate) fn reals(
     bytes: &[u8],
     refuse: &dyn Fn(String) -> Error,
 ) -> Result<Array2<f64>> {
-    let scores = parse(path, (bytes, bytes.len() as f64), 0, refuse)?.into_reals();
+    let scores = parse(path, (bytes, bytes.len() as f64), 0..=2, refuse)?.1.into_reals();
     let shape = (scores.support().rows, scores.support().columns);
     Ok(Array2::from_shape_vec(shape, scores.into_values()).expect("the array is dense"))
 }
@@ -37,13 +42,12 @@ pub(crate) fn reals(
 fn parse(
     path: &Path,
     (source, length): (impl Read, f64),
-    least_axes: usize,
+    axes: RangeInclusive<usize>,
     refuse: &dyn Fn(String) -> Error,
-) -> Result<Numbers> {
+) -> Result<(Vec<usize>, Numbers)> {
     let file =
         NpyFile::new(source).map_err(|error| refuse(format!("it is not a .npy file ({error})")))?;
-    let (true, DType::Plain(kind)) = ((least_axes..=2).contains(&file.shape().len()), file.dtype())
-    else {
+    let (true, DType::Plain(kind)) = (axes.contains(&file.shape().len()), file.dtype()) else {
         return Err(refuse(format!(
             "it has the shape {:?} and the type {}",
             file.shape(),
@@ -59,6 +63,7 @@ fn parse(
         "reading it".into()
     })
     .map_err(Error::rule(path))?;
+    let shape = file.shape().iter().map(|&count| count as usize).collect();
     let numbers = match (kind.type_char(), kind.size_field()) {
         (TypeChar::Float, 8) => values::<f64, _>(file).map(Numbers::Real),
         (TypeChar::Float, 4) => values::<f32, _>(file).map(Numbers::Real),
@@ -73,17 +78,22 @@ fn parse(
         (TypeChar::Bool, 1) => values::<bool, _>(file).map(Numbers::Integer),
         _ => return Err(refuse(format!("its type {kind} is not an integer, float32 or float64"))),
     };
-    numbers.map_err(|error| refuse(format!("it is damaged or cut short ({error})")))
+    numbers
+        .map(|numbers| (shape, numbers))
+        .map_err(|error| refuse(format!("it is damaged or cut short ({error})")))
 }
 
 fn shape_of(file: &NpyFile<impl Read>) -> [usize; 2] {
-    [0, 1].map(|axis| file.shape().get(axis).map_or(1, |&count| count as usize))
+    let mut counts = file.shape().iter().map(|&count| count as usize);
+    [counts.next().unwrap_or(1), counts.fold(1, usize::saturating_mul)]
 }
 
 fn values<T: npyz::Deserialize, U: From<T> + Copy>(
     file: NpyFile<impl Read>,
 ) -> std::io::Result<Scores<U>> {
-    let shape = shape_of(&file).set_f(file.order() == Order::Fortran);
+    let (flat, shape) = (shape_of(&file), file.shape().iter().map(|&count| count as usize));
+    let shape = shape.collect::<Vec<_>>().set_f(file.order() == Order::Fortran);
     let values = file.into_vec::<T>()?.into_iter().map(U::from).collect();
-    Ok(Array2::from_shape_vec(shape, values).map_err(std::io::Error::other)?.into())
+    let rows = ArrayD::from_shape_vec(shape, values).and_then(|array| array.into_shape_clone(flat));
+    Ok(rows.map_err(std::io::Error::other)?.into())
 }

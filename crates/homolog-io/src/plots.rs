@@ -6,6 +6,18 @@ pub(crate) const INK: Colour = [40, 40, 40];
 const GRID: Colour = [225, 225, 225];
 pub(crate) const BLUE: Colour = [31, 104, 180];
 
+/// Okabe and Ito's colours, which most eyes tell apart.
+pub(crate) const PALETTE: [Colour; 8] = [
+    BLUE,
+    [230, 159, 0],
+    [0, 158, 115],
+    [213, 94, 0],
+    [86, 180, 233],
+    [204, 121, 167],
+    [200, 190, 40],
+    INK,
+];
+
 /// More lines than this would hide the photographs.
 const MOST_LINES: usize = 100;
 
@@ -101,16 +113,23 @@ impl Drawing {
 
     /// A chart for each named series of `[step, value]`, one above the other.
     pub fn curves(series: &[(&str, Vec<[f64; 2]>)]) -> Self {
+        let chart =
+            |(name, points): &(&str, Vec<_>)| (format!("{name} by step"), vec![points.clone()]);
+        Self::charts(&series.iter().map(chart).collect::<Vec<_>>(), true)
+    }
+
+    /// Titled charts of some lines each, one above the other. With `counted`, x has only whole values.
+    pub fn charts(charts: &[(String, Vec<Vec<[f64; 2]>>)], counted: bool) -> Self {
         const SIZE: [f32; 2] = [620.0, 200.0];
         let all = |points: &[[f64; 2]], axis: usize| {
             points.iter().fold([0.0f64; 2], |[low, high], point| {
                 [low.min(point[axis]), high.max(point[axis])]
             })
         };
-        let last = series.iter().map(|(_, points)| all(points, 0)[1]).fold(1.0, f64::max);
+        let last = charts.iter().map(|(_, lines)| all(&lines.concat(), 0)[1]).fold(1.0, f64::max);
         let mut shapes = Vec::new();
-        for (k, (name, points)) in series.iter().enumerate() {
-            let ([low, high], top) = (all(points, 1), 34.0 + k as f32 * (SIZE[1] + 70.0));
+        for (k, (title, lines)) in charts.iter().enumerate() {
+            let ([low, high], top) = (all(&lines.concat(), 1), 34.0 + k as f32 * (SIZE[1] + 70.0));
             let high = if high > low { high } else { low + 1.0 };
             let place = |[x, y]: [f64; 2]| {
                 [
@@ -138,22 +157,18 @@ impl Drawing {
             };
             ticks(low, high).for_each(|y| rule([0.0, y], [last, y], y, [1.0, 4.0]));
             ticks(0.0, last)
-                .filter(|x| x.fract() == 0.0)
+                .filter(|x| !counted || x.fract() == 0.0)
                 .for_each(|x| rule([x, low], [x, high], x, [0.5, 18.0]));
-            shapes.push(text(80.0, top - 12.0, format!("{name} by step")));
-            shapes.push(Shape::Line {
-                points: points.iter().copied().map(place).collect(),
-                width: 1.5,
-                colour: BLUE,
-            });
-            shapes.extend(points.iter().filter(|_| points.len() <= 50).map(|&point| Shape::Dot {
-                centre: place(point),
-                radius: 2.5,
-                colour: BLUE,
-            }));
+            shapes.push(text(80.0, top - 12.0, title.clone()));
+            for (line, &colour) in lines.iter().zip(PALETTE.iter().cycle()) {
+                let points = || line.iter().copied().map(place);
+                shapes.push(Shape::Line { points: points().collect(), width: 1.5, colour });
+                let marked = points().filter(|_| line.len() <= 50);
+                shapes.extend(marked.map(|centre| Shape::Dot { centre, radius: 2.5, colour }));
+            }
         }
         Self {
-            size: [SIZE[0] as u32 + 110, series.len().max(1) as u32 * (SIZE[1] as u32 + 70)],
+            size: [SIZE[0] as u32 + 110, charts.len().max(1) as u32 * (SIZE[1] as u32 + 70)],
             shapes,
         }
     }

@@ -2,6 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use memmap2::MmapMut;
+
 use crate::tile::LANES;
 
 #[derive(Default)]
@@ -32,5 +34,30 @@ impl DerefMut for Aligned {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [f32] {
         &mut self.storage[self.start..]
+    }
+}
+
+/// Aligned values that are read at random places. Many of them lie on huge pages, because finding a
+/// small page would cost more than the read itself.
+pub enum Scattered {
+    Few(Aligned),
+    Many(MmapMut),
+}
+
+impl Scattered {
+    pub fn zeros(count: usize) -> Self {
+        let Some(Ok(map)) = (count >= 1 << 20).then(|| MmapMut::map_anon(4 * count)) else {
+            return Self::Few(Aligned::zeros(count));
+        };
+        #[cfg(target_os = "linux")]
+        drop(map.advise(memmap2::Advice::HugePage));
+        Self::Many(map)
+    }
+
+    pub fn values(&mut self) -> &mut [f32] {
+        match self {
+            Self::Few(values) => values,
+            Self::Many(map) => bytemuck::cast_slice_mut(map),
+        }
     }
 }

@@ -36,6 +36,17 @@ pub fn add_product(out: &mut [f32], weight: f32, a: &[f32], b: &[f32]) {
     })
 }
 
+/// Sets `out` to the largest of each column of the `rows`, and `winners` to the first row that has it.
+pub fn column_maxima(rows: &[f32], out: &mut [f32], winners: &mut [u32]) {
+    let Some(first) = rows.get(..out.len()) else { return };
+    out.copy_from_slice(first);
+    with_simd!(_ => for (number, row) in (0..).zip(rows.chunks_exact(out.len())).skip(1) {
+        for ((out, winner), &value) in out.iter_mut().zip(winners.iter_mut()).zip(row) {
+            (*out, *winner) = if value > *out { (value, number) } else { (*out, *winner) };
+        }
+    })
+}
+
 /// One step of an optimiser, with its bias corrections already applied.
 #[derive(Clone, Copy)]
 pub struct Step {

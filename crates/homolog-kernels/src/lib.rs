@@ -15,6 +15,7 @@ mod aligned;
 pub mod assignment;
 pub mod attention;
 pub mod blocks;
+pub mod chebyshev;
 pub mod codes;
 pub mod convolution;
 pub mod dense;

@@ -17,6 +17,41 @@ pub struct Csr {
 }
 
 impl Csr {
+    /// From each row's columns and values, which are about `entries` in all.
+    pub fn from_rows(
+        rows: impl Iterator<Item = impl IntoIterator<Item = (usize, f32)>>,
+        entries: usize,
+    ) -> Self {
+        let (columns, values) = (Vec::with_capacity(entries), Vec::with_capacity(entries));
+        let mut matrix = Self { offsets: vec![0], columns, values };
+        for row in rows {
+            row.into_iter().for_each(|(column, value)| {
+                matrix.columns.push(column as u32);
+                matrix.values.push(value);
+            });
+            matrix.offsets.push(matrix.columns.len());
+        }
+        matrix
+    }
+
+    /// The matrix with these blocks on its diagonal.
+    pub fn stacked<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
+        let mut all = Self { offsets: vec![0], ..Self::default() };
+        for part in parts {
+            let (first, entries) = (all.size() as u32, all.values.len());
+            all.offsets.extend(part.offsets.iter().skip(1).map(|offset| entries + offset));
+            all.columns.extend(part.columns.iter().map(|column| first + column));
+            all.values.extend(&part.values);
+        }
+        all
+    }
+
+    /// A row's columns and values.
+    pub fn entries(&self, i: usize) -> impl Iterator<Item = (usize, f32)> {
+        let (columns, values) = self.row(i);
+        columns.iter().zip(values).map(|(&column, &value)| (column as usize, value))
+    }
+
     pub fn size(&self) -> usize {
         self.offsets.len().saturating_sub(1)
     }

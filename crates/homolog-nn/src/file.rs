@@ -169,6 +169,12 @@ fn with_header(path: &Path, (arrays, metadata): Tensors) -> Result<(Header, Arra
     }
 }
 
+/// Which kind of model a file holds.
+pub fn kind(source: &Path) -> Result<String> {
+    let path = &crate::hub::resolve(source)?;
+    Ok(with_header(path, read_tensors(path, |_| false)?)?.0.model)
+}
+
 /// Loads a model, or the model in a checkpoint, from a path or a hub name.
 pub fn load<A: Architecture>(source: &Path) -> Result<(A, Parameters)> {
     let path = &crate::hub::resolve(source)?;

@@ -4,6 +4,7 @@
 //! which give the gradients; each hot step is an [`ops::Operation`] with a fused arm for the CPU.
 //! [`train`] is the one training loop, and [`file`] the one file format.
 
+pub mod chebnet;
 pub mod cie;
 pub mod file;
 pub mod gmn;

@@ -7,7 +7,7 @@ use burn::tensor::activation::relu;
 use homolog_core::{Error, Result};
 use homolog_kernels::layers::{Layer, perceptron};
 
-use crate::ops::{Linear, Operation};
+use crate::ops::{Chebyshev, Linear, Operation};
 use crate::tensor::{Matrix, Values};
 
 /// The tensors that an architecture has.
@@ -73,6 +73,33 @@ impl Parameters {
     /// Applies the dense layer whose tensors are `name.weight` and `name.bias`.
     pub fn linear(&self, name: &str, x: Matrix) -> Matrix {
         Linear.apply([x, self.get(&format!("{name}.weight")), self.get(&format!("{name}.bias"))])
+    }
+
+    /// Applies the Chebyshev layer whose tensors are `name.theta` and `name.bias`.
+    pub fn chebyshev(&self, name: &str, filter: &Chebyshev, x: Matrix) -> Matrix {
+        filter.clone().apply([
+            x,
+            self.get(&format!("{name}.theta")),
+            self.get(&format!("{name}.bias")),
+        ])
+    }
+
+    /// The tensors of that layer.
+    pub(crate) fn chebyshev_shapes(
+        name: &str,
+        order: usize,
+        [inputs, outputs]: [usize; 2],
+    ) -> Result<[(String, Vec<usize>); 2]> {
+        homolog_core::error::require(
+            (1..=1000).contains(&order),
+            "order",
+            order,
+            "a number from 1 to 1000",
+        )?;
+        Ok([
+            (format!("{name}.theta"), vec![order, inputs, outputs]),
+            (format!("{name}.bias"), vec![outputs]),
+        ])
     }
 
     /// Applies the dense layers `name.0`, `name.1` and so on, with a ReLU between each two, to the `inputs`

@@ -1,8 +1,8 @@
 //! Each fused operation against its composed form and against finite differences.
 
 use homolog_nn::ops::{
-    Aggregate, Attention, Blocks, Contrast, Exchange, Gate, Gru, Linear, Message, Messages,
-    Operation, Pool, Products, Route, Sinkhorn,
+    Aggregate, Attention, Blocks, Chebyshev, Contrast, Exchange, Gate, Gru, Linear, Message,
+    Messages, Operation, Pool, Products, Route, Sinkhorn,
 };
 use homolog_nn::tensor::{Matrix, Values, constant};
 use rand::{RngExt, SeedableRng};
@@ -168,6 +168,20 @@ fn messages_and_pools() {
             1e-5,
             Some(1e-3),
         );
+    }
+}
+
+#[test]
+fn chebyshev() {
+    let graph =
+        homolog_core::Graph::from_edges(5, &[[0, 1], [1, 2], [2, 0], [2, 3]], false).unwrap();
+    let operator = homolog_core::spectral::Operator::usual(&graph).unwrap().matrix;
+    for (signals, terms, inputs, outputs) in
+        [(1, 1, 2, 2), (3, 4, 1, 3), (1, 4, 5, 2), (2, 3, 9, 10)]
+    {
+        let shapes = [[5 * signals, inputs], [terms, inputs * outputs], [1, outputs]];
+        let inputs = shapes.map(|shape| random(shape, 1.0, 0));
+        check(Chebyshev(operator.clone().into()), inputs, 1e-5, Some(1e-2));
     }
 }
 

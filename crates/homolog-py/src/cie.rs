@@ -36,8 +36,8 @@ pub fn describe<'py>(
     .into_pyarray(py))
 }
 
-fn build(parts: &[&Parts]) -> homolog::Result<Vec<Graph>> {
-    parts.iter().map(|parts| parts.parts.build()).collect()
+fn build(parts: &[&Parts]) -> Vec<Graph> {
+    parts.iter().map(|parts| parts.graph.clone()).collect()
 }
 
 #[pyclass(frozen, module = "homolog._homolog")]
@@ -102,7 +102,7 @@ impl Cie {
         });
         let model = &mut *self.0.lock()?;
         let history = run(py, LONG, |control| {
-            let examples = Examples { graphs: build(&parts)?, training, validation };
+            let examples = Examples { graphs: build(&parts), training, validation };
             homolog_cli::with_progress_bar(control.clone(), progress, |control| {
                 model.fit(&examples, &settings, control)
             })
@@ -121,12 +121,7 @@ impl Cie {
             (self.0.copy()?, graphs.iter().map(|parts| &**parts).collect::<Vec<_>>());
         let found = run(py, LONG, |control| {
             model.match_graphs(
-                &build(&parts)?
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(<[Graph; 2]>::each_ref)
-                    .collect::<Vec<_>>(),
+                &build(&parts).as_chunks().0.iter().map(<[Graph; 2]>::each_ref).collect::<Vec<_>>(),
                 control,
             )
         })?;
@@ -140,10 +135,8 @@ impl Cie {
         b: &Parts,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let model = self.0.copy()?;
-        let plan = run(py, LONG, |control| {
-            model.soft_matchings(&[[&a.parts.build()?, &b.parts.build()?]], control)
-        })?
-        .remove(0);
+        let plan = run(py, LONG, |control| model.soft_matchings(&[[&a.graph, &b.graph]], control))?
+            .remove(0);
         let shape = (plan.support().rows, plan.support().columns);
         Ok(Array2::from_shape_vec(shape, plan.into_values())
             .expect("a plan has its shape")

@@ -42,7 +42,7 @@ impl Collection {
     }
 
     fn graph(&self, index: usize) -> Option<Parts> {
-        self.0.graphs.get(index).map(Parts::of)
+        self.0.graphs.get(index).cloned().map(Parts::of)
     }
 }
 
@@ -55,16 +55,13 @@ pub enum Graphs {
 
 impl Graphs {
     /// Needs no GIL.
-    pub fn build(&self) -> homolog::Result<Cow<'_, [Graph]>> {
-        use rayon::prelude::*;
+    pub fn build(&self) -> Cow<'_, [Graph]> {
         match self {
-            Self::Read(collection) => Ok(Cow::Borrowed(&collection.get().0.graphs)),
-            Self::Listed(list) => list
-                .par_iter()
-                .with_min_len(256)
-                .map(|parts| parts.get().parts.build())
-                .collect::<Result<Vec<_>, _>>()
-                .map(Cow::Owned),
+            Self::Read(collection) => Cow::Borrowed(&collection.get().0.graphs),
+            Self::Listed(list) if list.len() == 1 => {
+                Cow::Borrowed(std::slice::from_ref(&list[0].get().graph))
+            }
+            Self::Listed(list) => list.iter().map(|parts| parts.get().graph.clone()).collect(),
         }
     }
 }
@@ -95,9 +92,7 @@ pub fn distance(
     settings: &str,
 ) -> PyResult<(f64, Matching, Edits)> {
     let settings = options("options", settings)?;
-    let found = run(py, LONG, |control| {
-        homolog::distance(&a.parts.build()?, &b.parts.build()?, &settings, control)
-    })?;
+    let found = run(py, LONG, |control| homolog::distance(&a.graph, &b.graph, &settings, control))?;
     Ok((found.bounds.lower, Matching::new(found.matching, names), Edits(found.edits)))
 }
 
@@ -112,7 +107,7 @@ pub fn distances<'py>(
 ) -> PyResult<[Bound<'py, PyArray2<f64>>; 2]> {
     let settings = options("options", settings)?;
     let work =
-        |control: &_| homolog::distances(&queries.build()?, &graphs.build()?, &settings, control);
+        |control: &_| homolog::distances(&queries.build(), &graphs.build(), &settings, control);
     let found =
         run(py, LONG, |control| homolog_cli::with_progress_bar(control.clone(), progress, work))?;
     Ok([found.map(|bounds| bounds.value), found.map(|bounds| bounds.lower)]

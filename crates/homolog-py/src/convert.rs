@@ -66,3 +66,9 @@ pub fn options_over<T: DeserializeOwned>(
 pub fn reserve(size: f64, work: String) -> PyResult<()> {
     homolog::memory::reserve(size, || work).map_err(exception)
 }
+
+/// One of the library's choices, by its name.
+pub fn choice<T: DeserializeOwned>(argument: &str, name: &str) -> PyResult<T> {
+    serde_json::from_value(name.into())
+        .map_err(|error| exception(homolog::Error::invalid(argument, error, "check the spelling")))
+}

@@ -82,9 +82,9 @@ impl Gmn {
         let settings =
             options_over(json!(model.training_defaults(time_limit)), "options", settings)?;
         let fit = |control: &_| {
-            let held_out = validation.as_ref().map(|held| held.0.build()).transpose()?;
+            let held_out = validation.as_ref().map(|held| held.0.build());
             let validation = held_out.as_deref().zip(validation.as_ref().map(|held| &held.1));
-            model.fit(&graphs.build()?, &supervision, validation, &settings, control)
+            model.fit(&graphs.build(), &supervision, validation, &settings, control)
         };
         run(py, LONG, |control| homolog_cli::with_progress_bar(control.clone(), progress, fit))
             .map(History)
@@ -97,13 +97,13 @@ impl Gmn {
         seed: u64,
     ) -> PyResult<BTreeMap<&'static str, f64>> {
         let (model, (graphs, supervision)) = (self.0.copy()?, examples.split());
-        run(py, LONG, |control| model.evaluate(&graphs.build()?, &supervision, seed, control))
+        run(py, LONG, |control| model.evaluate(&graphs.build(), &supervision, seed, control))
             .map(|found| found.scores().collect())
     }
 
     fn embed<'py>(&self, py: Python<'py>, graphs: Graphs) -> PyResult<Bound<'py, PyArray2<f32>>> {
         let model = self.0.copy()?;
-        Ok(run(py, LONG, |control| model.embed(&graphs.build()?, control))?.into_pyarray(py))
+        Ok(run(py, LONG, |control| model.embed(&graphs.build(), control))?.into_pyarray(py))
     }
 
     /// `graphs` alternate between left and right.
@@ -115,7 +115,7 @@ impl Gmn {
         let model = self.0.copy()?;
         let scores = run(py, LONG, |control| {
             model.similarity(
-                &graphs.build()?.as_chunks().0.iter().map(<[_; 2]>::each_ref).collect::<Vec<_>>(),
+                &graphs.build().as_chunks().0.iter().map(<[_; 2]>::each_ref).collect::<Vec<_>>(),
                 control,
             )
         })?;
@@ -131,7 +131,7 @@ impl Gmn {
     ) -> PyResult<[Bound<'py, PyArray2<f32>>; 2]> {
         let model = self.0.copy()?;
         let found = run(py, LONG, |control| {
-            let pair = [&a.parts.build()?, &b.parts.build()?];
+            let pair = [&a.graph, &b.graph];
             let found = model.explain(pair, control)?;
             plot.map_or(Ok::<_, io::Error>(()), |path| {
                 homolog::draw_attention(pair, &found)?.save(&path)

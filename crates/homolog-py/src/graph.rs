@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use homolog::io::{self, TableOptions};
-use homolog::{Attribute, GraphParts, Neighbourhood, Points};
+use homolog::{Attribute, Graph, GraphParts, Neighbourhood, Points};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
@@ -30,36 +30,25 @@ fn attributes(given: Attributes) -> Vec<Attribute> {
     given.into_iter().map(attribute).collect()
 }
 
-/// A checked graph, kept as parts because a match may still settle its direction.
+/// A checked graph.
 #[pyclass(frozen, module = "homolog._homolog")]
 pub struct Parts {
-    pub parts: GraphParts,
-    #[pyo3(get)]
-    node_count: usize,
-    #[pyo3(get)]
-    edge_count: usize,
-    #[pyo3(get)]
-    directed: bool,
+    pub graph: Graph,
+    /// As it was given, if a match may still take it as directed.
+    open: Option<GraphParts>,
 }
 
 impl Parts {
     fn checked(parts: GraphParts) -> homolog::Result<Self> {
-        let graph = parts.build()?;
-        // An undirected graph keeps both arcs of each edge, in case it is later taken as directed.
-        Ok(if parts.directed.is_some() {
-            Self::of(&graph)
-        } else {
-            Self { parts, ..Self::of(&graph) }
-        })
+        Ok(Self { graph: parts.build()?, open: parts.directed.is_none().then_some(parts) })
     }
 
-    pub fn of(graph: &homolog::Graph) -> Self {
-        Self {
-            parts: graph.to_parts(),
-            node_count: graph.node_count(),
-            edge_count: graph.edge_count(),
-            directed: graph.is_directed(),
-        }
+    pub fn of(graph: Graph) -> Self {
+        Self { graph, open: None }
+    }
+
+    pub fn parts(&self) -> GraphParts {
+        self.open.clone().unwrap_or_else(|| self.graph.to_parts())
     }
 }
 
@@ -96,8 +85,17 @@ impl Parts {
     }
 
     #[staticmethod]
-    fn from_points(py: Python, points: &PointSet, kind: &str, k: usize) -> PyResult<Self> {
+    fn from_points(
+        py: Python,
+        points: &PointSet,
+        kind: &str,
+        k: usize,
+        weighted: bool,
+    ) -> PyResult<Self> {
         let neighbourhood = match kind {
+            "knn" if weighted => {
+                return run(py, LONG, |_| Graph::weighted_neighbours(&points.0, k)).map(Self::of);
+            }
             "delaunay" => Neighbourhood::Delaunay,
             "knn" => Neighbourhood::Nearest(k),
             "complete" => Neighbourhood::Complete,
@@ -109,9 +107,12 @@ impl Parts {
                 )));
             }
         };
-        run(py, LONG, |_| {
-            Self::checked(homolog::Graph::from_points(&points.0, neighbourhood)?.to_parts())
-        })
+        run(py, LONG, |_| Graph::from_points(&points.0, neighbourhood)).map(Self::of)
+    }
+
+    #[staticmethod]
+    fn grid(py: Python, shape: [usize; 2]) -> PyResult<Self> {
+        run(py, LONG, |_| Graph::grid(shape)).map(Self::of)
     }
 
     #[staticmethod]
@@ -136,7 +137,22 @@ impl Parts {
     }
 
     fn names(&self) -> Option<Vec<String>> {
-        self.parts.names.clone()
+        self.graph.names().map(Vec::from)
+    }
+
+    #[getter]
+    fn node_count(&self) -> usize {
+        self.graph.node_count()
+    }
+
+    #[getter]
+    fn edge_count(&self) -> usize {
+        self.graph.edge_count()
+    }
+
+    #[getter]
+    fn directed(&self) -> bool {
+        self.graph.is_directed()
     }
 }
 

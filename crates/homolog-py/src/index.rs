@@ -113,7 +113,7 @@ impl Index {
 
     fn add(&self, py: Python, graphs: Graphs, names: Option<Vec<String>>) -> PyResult<()> {
         self.writing(py, |index| {
-            run(py, LONG, |control| index.add(&graphs.build()?, names.as_deref(), control))
+            run(py, LONG, |control| index.add(&graphs.build(), names.as_deref(), control))
         })
     }
 
@@ -132,10 +132,8 @@ impl Index {
             (options("options", settings)?, rerank.map(|model| model.0.copy()).transpose()?);
         let search = |index: &homolog::Index, control: &_| -> io::Result<_> {
             match &rerank {
-                Some(model) => {
-                    index.search_and_rerank(&queries.build()?, model, &settings, control)
-                }
-                None => index.search(&queries.build()?, &settings, control),
+                Some(model) => index.search_and_rerank(&queries.build(), model, &settings, control),
+                None => index.search(&queries.build(), &settings, control),
             }
         };
         Ok(flattened(

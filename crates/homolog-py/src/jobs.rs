@@ -53,7 +53,7 @@ pub fn match_graphs(
     let (py, options) = (seeds.py(), match_options(search, partial)?);
     let (seeds, similarity) =
         (convert::pairs(&seeds), similarity.as_ref().map(scores).transpose()?);
-    let mut parts = graphs.map(|graph| graph.parts.clone());
+    let mut parts = graphs.map(|graph| graph.parts());
     warn(
         py,
         leave_out_one_sided(

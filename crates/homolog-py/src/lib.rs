@@ -1,5 +1,6 @@
 //! The native half of the Python package. `python/homolog` coerces arguments and documents them.
 
+mod chebnet;
 mod cie;
 mod collections;
 mod convert;
@@ -12,6 +13,7 @@ mod models;
 mod photos;
 mod pictures;
 mod runner;
+mod spectral;
 mod superglue;
 
 #[pyo3::pymodule]
@@ -41,9 +43,11 @@ mod _homolog {
     use crate::superglue::SuperGlue;
     #[pymodule_export]
     use crate::{
+        chebnet::ChebNet,
         collections::{Collection, Edits, distance, distances},
         gmn::Gmn,
         index::Index,
+        spectral::{Coarsening, Operator},
     };
 
     #[pymodule_export]

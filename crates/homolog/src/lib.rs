@@ -16,6 +16,8 @@
 //! watched and cancelled. Work runs on the current `rayon` pool, and the answer does not depend on
 //! the number of threads.
 
+#[cfg(feature = "nn")]
+mod examples;
 mod files;
 #[cfg(feature = "nn")]
 mod images;
@@ -23,6 +25,7 @@ mod index;
 mod photos;
 #[cfg(feature = "nn")]
 mod similarity;
+mod spectral_plots;
 
 pub use files::{build_pair, leave_out_one_sided, qap_file, read_graph_pair, read_point_pair};
 pub use homolog_core::align::{
@@ -36,6 +39,7 @@ pub use homolog_core::solvers::Method;
 pub use homolog_core::{
     Attribute, Control, Error, Features, Graph, GraphParts, Matching, Neighbourhood, Objective,
     Points, Real, Report, Result, Scores, Status, Support, affinity, graph, memory, solvers,
+    spectral,
 };
 pub use homolog_io as io;
 pub use homolog_vision as vision;
@@ -43,10 +47,13 @@ pub use homolog_vision::{extract, match_features};
 pub use index::{CodeRows, Index, SearchOptions};
 pub use ndarray;
 pub use photos::{draw_matches, draw_photo_matches, match_images, read_photo_pair};
+pub use spectral_plots::draw_levels;
 #[cfg(feature = "nn")]
 pub use {
+    examples::{ExampleFiles, Examples},
     homolog_nn as nn,
     images::{match_annotated, train_cie},
     photos::train_superglue,
     similarity::draw_attention,
+    spectral_plots::draw_responses,
 };

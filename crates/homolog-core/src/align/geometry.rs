@@ -38,17 +38,13 @@ struct Prediction {
 impl<'a> Geometry<'a> {
     pub fn new(points: [&'a Points; 2], evidence: &'a Evidence) -> Self {
         let [left, right] = points;
-        let gap = |a: usize| {
-            right.nearest(a, 1).first().map(|&b| right.squared_distance(b, right.point(a)).sqrt())
-        };
-        let spacing = statistics::median((0..right.len()).filter_map(gap).filter(|&gap| gap > 0.0))
-            .unwrap_or(1.0);
-        Self {
-            points,
-            evidence,
-            neighbours: (0..left.len()).map(|i| left.nearest(i, NEIGHBOURS)).collect(),
-            spacing,
-        }
+        let nearest =
+            |points: &Points, count| points.nearest(&(0..points.len()).collect::<Vec<_>>(), count);
+        let gaps = nearest(right, 1).into_iter().flatten().map(|near| near.0.sqrt());
+        let spacing = statistics::median(gaps.filter(|&gap| gap > 0.0)).unwrap_or(1.0);
+        let indices = |near: Vec<(f64, usize)>| near.into_iter().map(|near| near.1).collect();
+        let neighbours = nearest(left, NEIGHBOURS).into_iter().map(indices).collect();
+        Self { points, evidence, neighbours, spacing }
     }
 
     fn position<'p>(&self, positions: &'p [f64], i: usize) -> &'p [f64] {

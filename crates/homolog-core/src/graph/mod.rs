@@ -4,6 +4,7 @@ mod attributes;
 mod labels;
 mod placement;
 mod points;
+mod tree;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -12,6 +13,7 @@ use foldhash::HashSet;
 
 pub use attributes::{Attribute, Values};
 pub use points::{Neighbourhood, Points};
+pub(crate) use tree::Tree;
 
 use crate::error::{Error, Result, require_finite};
 use crate::{Scores, memory};
@@ -244,6 +246,11 @@ impl Graph {
     /// The nodes that `node` points to, in rising order.
     pub fn neighbours(&self, node: usize) -> &[u32] {
         &self.targets[self.arcs_from(node)]
+    }
+
+    /// Each `(arc, target)` that starts at `node`.
+    pub fn arcs_of(&self, node: usize) -> impl Iterator<Item = (usize, usize)> {
+        self.arcs_from(node).zip(self.neighbours(node).iter().map(|&target| target as usize))
     }
 
     /// Every `(arc, source, target)`.

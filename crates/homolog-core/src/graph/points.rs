@@ -3,7 +3,7 @@
 use homolog_kernels::blocks;
 use ndarray::ArrayView2;
 
-use super::{Attribute, Graph, GraphParts};
+use super::{Attribute, Graph, GraphParts, Tree};
 use crate::error::{Error, Result, require, require_finite};
 
 /// Which points are joined.
@@ -75,25 +75,23 @@ impl Points {
         self.point(index).iter().zip(to).map(|(a, b)| (a - b) * (a - b)).sum()
     }
 
-    /// The `count` points nearest to point `index`, in order and without itself.
-    pub(crate) fn nearest(&self, index: usize, count: usize) -> Vec<usize> {
-        let others = (0..self.len()).filter(|&other| other != index);
-        let mut others: Vec<_> =
-            others.map(|other| (self.squared_distance(other, self.point(index)), other)).collect();
-        if count < others.len() {
-            others.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
-        }
-        others.truncate(count);
-        others.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        others.iter().map(|other| other.1).collect()
+    /// For each of the points `from`, the squared distances and indices of its `count` nearest others.
+    pub(crate) fn nearest(&self, from: &[usize], count: usize) -> Vec<Vec<(f64, usize)>> {
+        let tree = (!from.is_empty()).then(|| Tree::new(self));
+        let parts =
+            blocks::map(from.chunks(256).zip(tree.iter().cycle()).collect(), |(from, tree)| {
+                from.iter().map(|&u| tree.neighbours(self, u, count)).collect::<Vec<_>>()
+            });
+        parts.into_iter().flatten().collect()
     }
 
     fn nearest_edges(&self, from: Vec<usize>, count: usize) -> Vec<[usize; 2]> {
-        let edges = blocks::map(from.chunks(256).collect(), |from| {
-            let star = |&u: &usize| self.nearest(u, count).into_iter().map(move |v| [u, v]);
-            from.iter().flat_map(star).collect::<Vec<_>>()
-        });
-        edges.concat()
+        if count >= self.len() {
+            let star = |u: usize| (0..self.len()).filter(move |&v| v != u).map(move |v| [u, v]);
+            return from.into_iter().flat_map(star).collect();
+        }
+        let stars = self.nearest(&from, count).into_iter().zip(from);
+        stars.flat_map(|(near, u)| near.into_iter().map(move |(_, v)| [u, v])).collect()
     }
 
     fn delaunay_edges(&self) -> Vec<[usize; 2]> {
@@ -110,6 +108,49 @@ impl Points {
 }
 
 impl Graph {
+    /// The pixels of an image, row by row, each joined to its 8 nearest as [`Self::weighted_neighbours`] does.
+    pub fn grid([rows, columns]: [usize; 2]) -> Result<Self> {
+        crate::memory::reserve(1200.0 * rows as f64 * columns as f64, || {
+            format!("a grid of {rows} × {columns}")
+        })?;
+        let pixel = |(at, axis): (usize, usize)| [at % columns, at / columns][axis] as f64;
+        Self::weighted_neighbours(
+            &Points::new(ndarray::Array2::from_shape_fn((rows * columns, 2), pixel).view())?,
+            8,
+        )
+    }
+
+    /// Joins each point to its `count` nearest, with the weight exp(−distance²/σ²), where σ is the mean
+    /// distance to the last of them.
+    pub fn weighted_neighbours(points: &Points, count: usize) -> Result<Self> {
+        let (points, n) = (points.normalised().0, points.len());
+        require(count > 0, "k", count, "at least one neighbour")?;
+        crate::memory::reserve(150.0 * n as f64 * count.min(n) as f64, || {
+            format!("a graph on {n} points")
+        })?;
+        let stars = points.nearest(&(0..n).collect::<Vec<_>>(), count);
+        let reach =
+            crate::statistics::mean(stars.iter().filter_map(|near| Some(near.last()?.0.sqrt())));
+        // An outlier keeps its edges, however light.
+        let weight =
+            |square: f64| (-square / (reach * reach).max(f64::MIN_POSITIVE)).exp().max(1e-30);
+        let arcs = stars
+            .iter()
+            .enumerate()
+            .flat_map(|(u, near)| near.iter().map(move |&(square, v)| ([u, v], weight(square))));
+        let (edges, weights) = arcs.unzip();
+        GraphParts {
+            node_count: n,
+            edges,
+            directed: Some(false),
+            weights: Some(weights),
+            names: points.names,
+            node_attributes: points.attributes,
+            edge_attributes: Vec::new(),
+        }
+        .build()
+    }
+
     /// Joins near points. Each edge has the attribute `length`, in units of the median edge, so the
     /// graph does not depend on the position, rotation or units of the points.
     pub fn from_points(points: &Points, neighbourhood: Neighbourhood) -> Result<Self> {

@@ -11,7 +11,7 @@ use homolog_core::{Graph, GraphParts};
 
 pub use records::{graph_of_record, record_of_graph};
 
-use crate::table::{extension, split::read_text};
+use crate::table::{extension, split::read_text, unzipped};
 use crate::{Error, Result, TableOptions, read_graph};
 
 #[derive(Clone, Debug, Default)]
@@ -42,9 +42,9 @@ const JSON: &[&str] = &["jsonl", "ndjson", "json"];
 const MOLECULES: &[&str] = &["sdf", "sd", "mol"];
 const SINGLE: &[&str] = &["csv", "tsv", "txt", "edges", "edgelist", "el", "npy"];
 
-/// The path without a last `.gz`.
-fn unzipped(path: &Path) -> PathBuf {
-    if extension(path) == "gz" { path.with_extension("") } else { path.into() }
+/// Whether the path can only be a collection, and not a table or an array.
+pub fn is_collection(path: &Path) -> bool {
+    path.is_dir() || [JSON, MOLECULES].concat().contains(&extension(&unzipped(path)).as_str())
 }
 
 fn stem(path: &Path) -> String {

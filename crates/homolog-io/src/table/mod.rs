@@ -18,8 +18,8 @@ const CATEGORIES: &[&str] = &[
 ];
 /// Formats that would otherwise be misread as tables.
 const OTHER_FORMATS: &[&str] = &[
-    "graphml", "gml", "gexf", "xml", "mtx", "json", "npz", "gz", "zip", "xlsx", "xls", "net",
-    "dot", "sif",
+    "graphml", "gml", "gexf", "xml", "mtx", "json", "npz", "zip", "xlsx", "xls", "net", "dot",
+    "sif",
 ];
 
 /// Settles what a file leaves open.
@@ -52,13 +52,19 @@ pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// The path without a last `.gz`.
+pub(crate) fn unzipped(path: &Path) -> PathBuf {
+    if extension(path) == "gz" { path.with_extension("") } else { path.into() }
+}
+
 impl Table {
     pub fn read(path: &Path, layout: Layout, options: &TableOptions) -> Result<Self> {
-        if OTHER_FORMATS.contains(&extension(path).as_str()) {
+        let ending = extension(&unzipped(path));
+        if OTHER_FORMATS.contains(&ending.as_str()) {
             return Err(Error::content(
                 path,
                 None,
-                format!(".{} files cannot be read", extension(path)),
+                format!(".{ending} files cannot be read"),
                 "export the data as a CSV table",
             ));
         }
@@ -305,7 +311,15 @@ impl Table {
     }
 
     pub fn is_category(&self, column: usize) -> bool {
-        self.has_category_name(column) || !self.is_numeric(column)
+        // Several numbers with spaces between them are a list, unless they could be thousands.
+        let is_list = |row: &&Row| {
+            let cell = self.cell(row, column);
+            cell.bytes().all(|byte| byte == b' ' || byte.is_ascii_digit())
+                && cell.split(' ').enumerate().any(|(k, part)| k > 0 && part.len() != 3)
+        };
+        self.has_category_name(column)
+            || !self.is_numeric(column)
+            || 4 * self.rows().iter().filter(is_list).count() > self.rows().len()
     }
 
     /// The columns that are left, as attributes named in lower case.

@@ -10,39 +10,41 @@ const SAMPLE: usize = 200;
 
 const MOST_UNZIPPED: u64 = 2_000_000_000;
 
+/// The file's bytes, unpacked if it ends in `.gz`.
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let (mut file, mut bytes) = (std::fs::File::open(path).map_err(Error::io(path))?, Vec::new());
+    let reserve = |bytes: f64| {
+        homolog_core::memory::reserve(bytes, || "reading it".into()).map_err(Error::rule(path))
+    };
+    reserve(24.0 * file.metadata().map_or(0, |metadata| metadata.len()) as f64)?;
+    if super::extension(path) != "gz" {
+        return file.read_to_end(&mut bytes).map(|_| bytes).map_err(Error::io(path));
+    }
+    let unzipped =
+        flate2::read::MultiGzDecoder::new(file).take(MOST_UNZIPPED + 1).read_to_end(&mut bytes);
+    unzipped.map_err(|error| {
+        Error::content(
+            path,
+            None,
+            format!("it is cut short or not gzip ({error})"),
+            "copy it again",
+        )
+    })?;
+    if bytes.len() as u64 > MOST_UNZIPPED {
+        return Err(Error::content(
+            path,
+            None,
+            "it unpacks to more than 2 GB",
+            "unpack or split it",
+        ));
+    }
+    reserve(12.0 * bytes.len() as f64).map(|()| bytes)
+}
+
 /// UTF-8, or what a byte order mark says.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let (file, mut text) = (std::fs::File::open(path).map_err(Error::io(path))?, String::new());
-    let bytes = file.metadata().map_or(0, |metadata| metadata.len());
-    homolog_core::memory::reserve(24.0 * bytes as f64, || "reading it".into())
-        .map_err(Error::rule(path))?;
-    let mut source: Box<dyn Read> = Box::new(file);
-    if super::extension(path) == "gz" {
-        let mut bytes = Vec::new();
-        let unzipped = flate2::read::MultiGzDecoder::new(source)
-            .take(MOST_UNZIPPED + 1)
-            .read_to_end(&mut bytes);
-        unzipped.map_err(|error| {
-            Error::content(
-                path,
-                None,
-                format!("it is cut short or not gzip ({error})"),
-                "copy it again",
-            )
-        })?;
-        if bytes.len() as u64 > MOST_UNZIPPED {
-            return Err(Error::content(
-                path,
-                None,
-                "it unpacks to more than 2 GB",
-                "unpack or split it",
-            ));
-        }
-        homolog_core::memory::reserve(12.0 * bytes.len() as f64, || "reading it".into())
-            .map_err(Error::rule(path))?;
-        source = Box::new(std::io::Cursor::new(bytes));
-    }
-    match encoding_rs_io::DecodeReaderBytes::new(source).read_to_string(&mut text) {
+    let (bytes, mut text) = (read_bytes(path)?, String::new());
+    match encoding_rs_io::DecodeReaderBytes::new(&bytes[..]).read_to_string(&mut text) {
         Ok(_) if !text.contains('\0') => Ok(text),
         Err(error) if error.kind() != ErrorKind::InvalidData => Err(Error::io(path)(error)),
         _ => Err(Error::content(

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use homolog_core::graph::Values as Kind;
+use homolog_core::spectral::Operator;
 use homolog_core::{Attribute, Error, Graph, Result};
 
 use super::{CieOptions, EdgeInput, Layer};
-use crate::ops::{Blocks, Message};
+use crate::ops::{Blocks, Chebyshev, Message};
 
 /// In median edges. It is about the width of the paper's images, to which it scales lengths.
 const LENGTH_UNIT: f64 = 4.0;
@@ -18,6 +19,7 @@ pub(super) struct Input {
     pub edges: Vec<f32>,
     pub ends: Vec<[usize; 2]>,
     pub messages: Vec<Message>,
+    operator: Option<Operator>,
 }
 
 /// The numeric attributes of the `items` side by side, or the one number 1 for each if there are none.
@@ -107,7 +109,7 @@ impl Input {
                 .for_each(|message| message.weight /= degrees[message.from].max(f32::MIN_POSITIVE));
         }
         let edges = match (options.layer, options.edge_input) {
-            (Layer::Pca, _) => Vec::new(),
+            (Layer::Pca | Layer::Chebyshev, _) => Vec::new(),
             (_, EdgeInput::Attributes) => features(
                 graph.arc_attributes(),
                 &arcs,
@@ -125,7 +127,11 @@ impl Input {
                     .collect()
             }
         };
-        Ok(Self { node_count, nodes, edges, ends, messages })
+        let operator =
+            (options.layer == Layer::Chebyshev).then(|| Operator::usual(graph)).transpose();
+        let operator =
+            operator.map_err(|error| error.within(|edge| format!("{}, {edge}", place())))?;
+        Ok(Self { node_count, nodes, edges, ends, messages, operator })
     }
 }
 
@@ -136,6 +142,7 @@ pub(super) struct Batch {
     pub edges: Vec<f32>,
     pub ends: Vec<[usize; 2]>,
     pub messages: Arc<[Message]>,
+    pub filter: Option<Chebyshev>,
 }
 
 impl Batch {
@@ -168,6 +175,8 @@ impl Batch {
         if ends.is_empty() {
             (ends, edges) = (vec![[0, 0]], vec![0.0; options.edge_features]);
         }
-        Ok(Self { blocks, nodes, edges, ends, messages: messages.into() })
+        let operators = inputs().filter_map(|input| Some(&input.operator.as_ref()?.matrix));
+        let filter = (options.layer == Layer::Chebyshev).then(|| Chebyshev::stacked(operators));
+        Ok(Self { blocks, nodes, edges, ends, messages: messages.into(), filter })
     }
 }

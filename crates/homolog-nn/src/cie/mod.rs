@@ -39,6 +39,9 @@ impl Cie {
         let mut initial = |name: &str, shape: &[usize]| -> Vec<f32> {
             let (count, (module, role)) =
                 (shape.iter().product(), name.rsplit_once('.').unwrap_or_default());
+            if role == "theta" {
+                return crate::ops::Chebyshev::first_weights(shape, &mut rng);
+            }
             let Some(weight) =
                 shapes.get(&format!("{module}.weight")).filter(|_| role != "dustbin")
             else {

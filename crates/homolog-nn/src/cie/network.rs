@@ -20,7 +20,7 @@ struct Network<'a> {
 /// Layer, affinity, cross-graph step, layer, affinity. Returns each pair's log plan.
 pub(super) fn log_plans(options: &CieOptions, parameters: &Parameters, batch: &Batch) -> Matrix {
     let network = Network { options, parameters, batch };
-    let edges = (options.layer != Layer::Pca).then(|| network.input("edges", &batch.edges));
+    let edges = options.layer.embeds_edges().then(|| network.input("edges", &batch.edges));
     let (nodes, gates, own) =
         network.layer("layer1", network.input("nodes", &batch.nodes), edges.clone());
     let edges = edges.map(|edges| network.updated_edges(edges, gates, own));
@@ -48,6 +48,10 @@ impl Network<'_> {
 
     /// The new nodes, and the two linear maps that the edge update reuses: the gates and each node's own.
     fn layer(&self, name: &str, nodes: Matrix, edges: Option<Matrix>) -> (Matrix, Matrix, Matrix) {
+        if let Some(filter) = &self.batch.filter {
+            let nodes = relu(self.parameters.chebyshev(name, filter, nodes));
+            return (nodes.clone(), nodes.clone(), nodes);
+        }
         let linear = |part: &str, x: Matrix| self.parameters.linear(&format!("{name}.{part}"), x);
         let (sent, own) = (linear("neighbour", nodes.clone()), linear("own", nodes));
         let (gates, sent) = match edges {

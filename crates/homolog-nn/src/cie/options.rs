@@ -4,8 +4,9 @@ use homolog_core::Result;
 use homolog_core::error::require;
 use serde::{Deserialize, Serialize};
 
-use crate::Shapes;
 use crate::file::Architecture;
+use crate::ops::Chebyshev;
+use crate::{Parameters, Shapes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,6 +17,14 @@ pub enum Layer {
     Cie2,
     /// PCA-GM's graph convolution, which has no edge embedding.
     Pca,
+    /// A spectral filter of the nodes, which has none either.
+    Chebyshev,
+}
+
+impl Layer {
+    pub(super) fn embeds_edges(self) -> bool {
+        matches!(self, Self::Cie1 | Self::Cie2)
+    }
 }
 
 /// What an edge starts from.
@@ -38,6 +47,9 @@ pub struct CieOptions {
     pub edge_features: usize,
     pub width: usize,
     pub layer: Layer,
+    /// The terms of a Chebyshev layer; by default 3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<usize>,
     pub edge_input: EdgeInput,
     /// Trains only on the true pairs and the pairs that the model would choose.
     pub hungarian_attention: bool,
@@ -60,6 +72,7 @@ impl Default for CieOptions {
             edge_features: 1,
             width: 128,
             layer: Layer::Cie1,
+            order: None,
             edge_input: EdgeInput::Attributes,
             hungarian_attention: true,
             partial: None,
@@ -102,7 +115,14 @@ impl Architecture for CieOptions {
             edge_features,
             "1 with the kernel as edge input",
         )?;
-        let mut shapes = Shapes::new();
+        let is_spectral = self.layer == Layer::Chebyshev;
+        require(
+            is_spectral || self.order.is_none(),
+            "order",
+            "one for this layer",
+            "layer=chebyshev",
+        )?;
+        let (mut shapes, mut filters) = (Shapes::new(), Vec::new());
         let mut linear = |name: String, inputs: usize| {
             shapes.extend([
                 (format!("{name}.weight"), vec![width, inputs]),
@@ -112,13 +132,19 @@ impl Architecture for CieOptions {
         for (layer, nodes, edges) in
             [("layer1", in_features, edge_features), ("layer2", width, width)]
         {
+            if is_spectral {
+                let order = self.order.unwrap_or(Chebyshev::USUAL_ORDER);
+                filters.extend(Parameters::chebyshev_shapes(layer, order, [nodes, width])?);
+                continue;
+            }
             linear(format!("{layer}.neighbour"), nodes);
             linear(format!("{layer}.own"), nodes);
-            if self.layer != Layer::Pca {
+            if self.layer.embeds_edges() {
                 linear(format!("{layer}.edge"), edges);
             }
         }
         linear("cross".into(), 2 * width);
+        shapes.extend(filters);
         for affinity in ["affinity1", "affinity2"] {
             shapes.extend([
                 (format!("{affinity}.weight"), vec![width, width]),

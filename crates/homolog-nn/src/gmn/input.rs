@@ -3,10 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use homolog_core::spectral::Operator;
 use homolog_core::{Error, Graph, Result};
+use homolog_kernels::product::Csr;
 
-use super::{Aggregation, GmnOptions, structure};
-use crate::ops::{Messages, Route};
+use super::{Aggregation, Encoder, GmnOptions, structure};
+use crate::ops::{Chebyshev, Messages, Route};
 
 /// One graph's inputs before scaling.
 pub(super) struct Input {
@@ -15,6 +17,7 @@ pub(super) struct Input {
     pub numbers: [Vec<f32>; 2],
     labels: [Vec<Option<usize>>; 2],
     arcs: Vec<([usize; 2], f32)>,
+    operator: Option<Csr>,
 }
 
 /// Keeps the sign, and makes counts of very different sizes comparable.
@@ -83,7 +86,13 @@ impl Input {
                     .collect::<Vec<_>>(),
             };
         let edge_labels = known(1, Graph::arc_labels);
+        let operator = match options.encoder {
+            Encoder::Linear => None,
+            _ if n == 0 => Some(Csr { offsets: vec![0; 2], ..Csr::default() }),
+            _ => Some(Operator::usual(graph)?.matrix),
+        };
         Ok(Self {
+            operator,
             node_count: n,
             numbers: [nodes, arcs.iter().flat_map(|arc| features(1, arc.2)).collect()],
             labels: [
@@ -144,6 +153,7 @@ pub(super) struct Batch {
     pub ways: Vec<Way>,
     /// Each graph's nodes.
     pub graphs: Arc<[Range<usize>]>,
+    pub filter: Option<Chebyshev>,
 }
 
 impl Batch {
@@ -219,6 +229,13 @@ impl Batch {
                 inboxes,
             }
         };
-        Self { ways: (0..options.ways().len()).map(way).collect(), inputs, graphs: ranges.into() }
+        let operators = graphs.iter().filter_map(|graph| graph.operator.as_ref());
+        let filter = (options.encoder == Encoder::Chebyshev).then(|| Chebyshev::stacked(operators));
+        Self {
+            ways: (0..options.ways().len()).map(way).collect(),
+            inputs,
+            graphs: ranges.into(),
+            filter,
+        }
     }
 }

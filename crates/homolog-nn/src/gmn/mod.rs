@@ -17,7 +17,7 @@ use homolog_kernels::{blocks, scan};
 use ndarray::Array2;
 
 pub use evaluate::Evaluation;
-pub use options::{Aggregation, GmnOptions, Loss, Score, Similarity, Update};
+pub use options::{Aggregation, Encoder, GmnOptions, Loss, Score, Similarity, Update};
 pub use sampling::Supervision;
 
 use crate::file::{self, Architecture};

@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::input::{Batch, Input, Way};
 use super::{Aggregation, GmnOptions, Score, Similarity, Update};
-use crate::ops::{Blocks, Contrast, Gate, Gru, Linear, Operation, Pool};
+use crate::ops::{Blocks, Chebyshev, Contrast, Gate, Gru, Linear, Operation, Pool};
 use crate::tensor::{Matrix, Values, constant, indices};
 use crate::{Arrays, Parameters, Shapes};
 
@@ -42,14 +42,18 @@ impl Network<'_> {
         };
         let scaling = ["nodes", "edges"]
             .map(|kind| ["shift", "scale"].map(|role| numbers(format!("{kind}.{role}"))));
-        let Batch { inputs: [nodes, edges], ways, graphs: groups } =
+        let Batch { inputs: [nodes, edges], ways, graphs: groups, filter } =
             Batch::new(graphs, options, &scaling);
-        let encoded = |name: &str, rows: Vec<f32>, width: usize| {
-            let count = rows.len() / width;
-            self.parameters.perceptron(name, [constant(rows, [count, width], &like)])
+        let matrix = |rows: Vec<f32>, kind: usize| {
+            let shape = [rows.len() / options.inputs()[kind], options.inputs()[kind]];
+            constant(rows, shape, &like)
         };
-        let edges = (options.inputs()[1] > 0).then(|| encoded("edges", edges, options.inputs()[1]));
-        let mut states = encoded("nodes", nodes, options.inputs()[0]);
+        let edges = (options.inputs()[1] > 0)
+            .then(|| self.parameters.perceptron("edges", [matrix(edges, 1)]));
+        let mut states = match filter {
+            Some(filter) => self.parameters.chebyshev("nodes", &filter, matrix(nodes, 0)),
+            None => self.parameters.perceptron("nodes", [matrix(nodes, 0)]),
+        };
         let mut attention = options.cross_attention.then(|| {
             let (left, right) = graphs.split_at(graphs.len() / 2);
             let blocks = Blocks::new(left.iter().zip(right).map(|(a, b)| [a.rows(), b.rows()]));
@@ -182,6 +186,7 @@ pub(super) fn first_weights(options: &GmnOptions, shapes: &Shapes) -> Arrays {
                 * if name.ends_with(".out") || name == "values.0.weight" { 0.1 } else { 1.0 };
             (0..inputs * outputs).map(|_| rng.random_range(-bound..bound)).collect()
         }
+        [_, _, _] => Chebyshev::first_weights(shape, &mut rng),
         _ => vec![f32::from(name.ends_with(".scale")); shape[0]],
     };
     shapes

@@ -5,8 +5,24 @@ use homolog_core::error::require;
 use serde::{Deserialize, Serialize};
 
 use super::structure;
-use crate::Shapes;
 use crate::file::Architecture;
+use crate::ops::Chebyshev;
+use crate::{Parameters, Shapes};
+
+/// What turns a node's inputs into its first state.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Encoder {
+    Linear,
+    /// A spectral filter, through which a node starts out knowing its surroundings.
+    Chebyshev,
+}
+
+impl Encoder {
+    fn is_linear(&self) -> bool {
+        *self == Self::Linear
+    }
+}
 
 /// How a node gathers its messages.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -69,6 +85,11 @@ pub struct GmnOptions {
     pub cross_attention: bool,
     /// Messages along an arc and against it have their own weights.
     pub directed: bool,
+    #[serde(skip_serializing_if = "Encoder::is_linear")]
+    pub encoder: Encoder,
+    /// The terms of the Chebyshev encoder; by default 3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<usize>,
     /// Of a node's state, and of a graph's vector.
     pub width: usize,
     pub out_features: usize,
@@ -103,6 +124,8 @@ impl Default for GmnOptions {
             edge_features: 0,
             cross_attention: true,
             directed: false,
+            encoder: Encoder::Linear,
+            order: None,
             width: 32,
             out_features: 128,
             rounds: 5,
@@ -211,14 +234,17 @@ impl Architecture for GmnOptions {
         )?;
         let ([nodes, edges], hidden) = (self.inputs(), 2 * width);
         let gathered = hidden + if self.cross_attention { width } else { 0 };
-        let mut layers = vec![
-            ("nodes.0".to_owned(), nodes, width),
-            ("gates.0".into(), width, out),
-            ("values.0".into(), width, out),
-        ];
+        let mut layers = vec![("gates.0".to_owned(), width, out), ("values.0".into(), width, out)];
         layers.extend([("graph.0".into(), out, out), ("graph.1".into(), out, out)]);
         layers.extend((edges > 0).then(|| ("edges.0".into(), edges, width)));
         let mut shapes = Shapes::from([("threshold".into(), vec![1])]);
+        if self.encoder.is_linear() {
+            require(self.order.is_none(), "order", "one for this encoder", "encoder=chebyshev")?;
+            layers.push(("nodes.0".into(), nodes, width));
+        } else {
+            let order = self.order.unwrap_or(Chebyshev::USUAL_ORDER);
+            shapes.extend(Parameters::chebyshev_shapes("nodes", order, [nodes, width])?);
+        }
         layers.extend(self.counts_mismatch().then(|| ("mismatch.0".into(), width, width)));
         shapes.extend(self.counts_mismatch().then(|| ("mismatch.sharpness".into(), vec![1])));
         for round in (0..self.rounds).map(|number| self.round(number)) {

@@ -11,10 +11,19 @@ use crate::tensor::{Matrix, Values};
 #[derive(Clone)]
 pub struct Linear;
 
-fn product(a: MatRef<f32>, b: MatRef<f32>) -> Values {
+pub(super) fn product(a: MatRef<f32>, b: MatRef<f32>) -> Values {
     let mut out = Values::zeros([a.nrows(), b.ncols()]);
     add_matrix_product(out.view_mut(), a, b);
     out
+}
+
+pub(super) fn column_sums(x: &Values) -> Values {
+    // Several rows at a time make the additions long enough for vectors.
+    let width = x.shape()[1];
+    let (mut wide, mut sums) = (vec![0.0; width * 512usize.div_ceil(width)], vec![0.0; width]);
+    x.slice().chunks(wide.len()).for_each(|rows| scan::add(&mut wide, rows));
+    wide.chunks(width).for_each(|row| scan::add(&mut sums, row));
+    Values::new(sums, [1, width])
 }
 
 impl Operation<3> for Linear {
@@ -29,20 +38,15 @@ impl Operation<3> for Linear {
 
     fn backward(
         &self,
-        [x, weight, bias]: &[Values; 3],
+        [x, weight, _]: &[Values; 3],
         _: &(),
         gradient: &Values,
         wanted: [bool; 3],
     ) -> [Option<Values>; 3] {
-        let column_sums = || {
-            let mut sums = vec![0.0; bias.slice().len()];
-            gradient.slice().chunks(sums.len()).for_each(|row| scan::add(&mut sums, row));
-            Values::new(sums, bias.shape())
-        };
         [
             wanted[0].then(|| product(gradient.view(), weight.view())),
             wanted[1].then(|| product(gradient.view().transpose(), x.view())),
-            wanted[2].then(column_sums),
+            wanted[2].then(|| column_sums(gradient)),
         ]
     }
 

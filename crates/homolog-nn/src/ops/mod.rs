@@ -4,6 +4,7 @@
 
 mod aggregate;
 mod attention;
+mod chebyshev;
 mod contrast;
 mod gates;
 mod linear;
@@ -22,6 +23,7 @@ use burn::backend::{Autodiff, Flex};
 
 pub use aggregate::{Aggregate, Message};
 pub use attention::Attention;
+pub use chebyshev::Chebyshev;
 pub use contrast::Contrast;
 pub use gates::{Gate, Gru};
 pub use linear::Linear;

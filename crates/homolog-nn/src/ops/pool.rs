@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use homolog_kernels::dense::column_maxima;
 use homolog_kernels::scan;
 
 use super::Operation;
@@ -16,27 +17,22 @@ pub struct Pool {
 }
 
 impl Operation<1> for Pool {
-    /// Where each maximum came from.
-    type Saved = Vec<Option<usize>>;
+    /// The row of its group that each maximum came from.
+    type Saved = Vec<u32>;
 
     fn forward(&self, [x]: &[Values; 1]) -> (Values, Self::Saved) {
-        let (rows, mut winners) = (x.rows(), Vec::new());
-        let mut out = Values::zeros([self.groups.len(), rows.width]);
-        for (out, group) in out.slice_mut().chunks_mut(rows.width).zip(self.groups.iter().cloned())
-        {
-            if !self.max {
-                group.for_each(|row| scan::add(out, rows.row(row)));
-                continue;
-            }
-            for (column, out) in out.iter_mut().enumerate() {
-                let winner = group.clone().reduce(|best, row| {
-                    if rows.row(row)[column] > rows.row(best)[column] { row } else { best }
-                });
-                *out = winner.map_or(0.0, |row| rows.row(row)[column]);
-                winners.push(winner.map(|row| row * rows.width + column));
+        let (width, x) = (x.shape()[1], x.slice());
+        let mut out = vec![0.0; self.groups.len() * width];
+        let mut winners = vec![0; if self.max { out.len() } else { 0 }];
+        for (k, (out, group)) in out.chunks_mut(width).zip(self.groups.iter()).enumerate() {
+            let rows = &x[group.start * width..group.end * width];
+            if self.max {
+                column_maxima(rows, out, &mut winners[k * width..][..width]);
+            } else {
+                rows.chunks(width).for_each(|row| scan::add(out, row));
             }
         }
-        (out, winners)
+        (Values::new(out, [self.groups.len(), width]), winners)
     }
 
     fn backward(
@@ -47,16 +43,17 @@ impl Operation<1> for Pool {
         _: [bool; 1],
     ) -> [Option<Values>; 1] {
         let (width, mut out) = (x.shape()[1], vec![0.0; x.slice().len()]);
-        winners
-            .iter()
-            .zip(gradient.slice())
-            .for_each(|(winner, given)| winner.iter().for_each(|&at| out[at] = *given));
-        for (group, given) in
-            self.groups.iter().zip(gradient.slice().chunks(width)).filter(|_| !self.max)
+        for (k, (group, given)) in
+            self.groups.iter().zip(gradient.slice().chunks(width)).enumerate()
         {
-            out[group.start * width..group.end * width]
-                .chunks_mut(width)
-                .for_each(|row| row.copy_from_slice(given));
+            let rows = out[group.start * width..group.end * width].chunks_mut(width);
+            for (number, row) in (0..).zip(rows) {
+                row.copy_from_slice(given);
+                let winners = winners.get(k * width..).unwrap_or_default();
+                for (out, &winner) in row.iter_mut().zip(winners) {
+                    *out = if winner == number { *out } else { 0.0 };
+                }
+            }
         }
         [Some(Values::new(out, x.shape()))]
     }
