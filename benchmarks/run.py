@@ -28,6 +28,7 @@ def machine() -> Table:
         f"{name} {version(name)}"
         for name in ("numpy", "scipy", "lapx", "POT", "pygmtools", "torch")
         + ("transformers", "onnxruntime", "kornia", "opencv-python-headless", "faiss-cpu")
+        + ("torch-geometric", "rustworkx", "pylibmgm")
     )
     return [
         ["processor", "cores", "peers"],
@@ -62,6 +63,7 @@ ON_REAL_DATA = [
     photos.sift,
     photos.photo_speed,
     similarity.gmn_functions,
+    similarity.gmn_encoders,
     similarity.edit_distance,
     spectral.mnist,
     spectral.nodes_and_graphs,

@@ -43,6 +43,23 @@ def gmn_functions() -> Table:
     ]
 
 
+def gmn_encoders() -> Table:
+    rng, (training, _, (functions, labels)) = np.random.default_rng(0), tasks.functions(DATA)
+    graphs = [homolog.Graph(tasks.connected_graph(rng)) for _ in range(10_000)]
+    table = [["encoder", "synthetic AUC", "time", "OpenSSL recall@1", "time"]]
+    for structure in (False, True):
+        for encoder in ("linear", "chebyshev"):
+            make = partial(homolog.nn.GMN, structure=structure, encoder=encoder)
+            matcher, embedder = make(1), make(6, cross_attention=False, directed=True)
+            first = timed(partial(matcher.fit, graphs, steps=1000))[1]
+            second = timed(partial(embedder.fit, *training, steps=400))[1]
+            auc = tasks.synthetic_scores(matcher.similarity)[0]
+            recall = tasks.retrieval(embedder.embed(functions), labels)[1]
+            name = encoder + ", with structural inputs" * structure
+            table.append([name, f"{auc:.1f}", duration(first), f"{recall:.1f}", duration(second)])
+    return table
+
+
 def gmn_step() -> Table:
     import torch
 

@@ -133,7 +133,7 @@ def nodes_and_graphs() -> Table:
 
 #: Our training defaults, for the peer.
 RECIPES = {
-    "nodes": {"learning_rate": 1e-2, "weight_decay": 1.0, "batch_size": 32},
+    "nodes": {"learning_rate": 1e-2, "weight_decay": 5.0, "batch_size": 32},
     "graphs": {"learning_rate": 5e-3, "weight_decay": 0.05, "batch_size": 32},
 }
 

@@ -12,10 +12,11 @@ use fearless_simd::{f32x4, f32x16, prelude::*};
 use crate::aligned::Scattered;
 use crate::product::Csr;
 use crate::tile::LANES;
-use crate::{blocks, scan};
+use crate::{blocks, prefetch, scan};
 
 /// Rows that are used together.
 const BAND: usize = 256;
+const AHEAD: usize = 48;
 /// Multiplications below which a term is not shared among threads.
 const SHARED_FROM: usize = 1 << 22;
 
@@ -146,9 +147,13 @@ fn step(
     stride: usize,
 ) {
     let rows = out.chunks_exact_mut(stride).zip(first..).map(|(out, i)| (operator.row(i), out));
+    // Rows of a large signal are fetched some entries ahead of their use.
+    let ahead =
+        operator.columns.get(operator.offsets[first] + AHEAD..).filter(|_| x.len() > 1 << 18);
+    let x = (x, ahead.unwrap_or_default());
     with_simd!(simd => match stride {
         1 => for ((columns, weights), out) in rows {
-            let sum: f32 = columns.iter().zip(weights).map(|(&j, w)| w * x[j as usize]).sum();
+            let sum: f32 = columns.iter().zip(weights).map(|(&j, w)| w * x.0[j as usize]).sum();
             out[0] = factors[0] * sum - factors[1] * out[0];
         },
         ..LANES => strips::<_, f32x4<_>, 1>(simd, rows, factors, x),
@@ -163,14 +168,19 @@ fn strips<'a, S: Simd, V: SimdFloat<S, Element = f32>, const COUNT: usize>(
     simd: S,
     rows: impl Iterator<Item = ((&'a [u32], &'a [f32]), &'a mut [f32])>,
     [factor, kept]: [f32; 2],
-    x: &[f32],
+    (x, mut ahead): (&[f32], &[u32]),
 ) {
     let width = COUNT * V::LEN;
     for ((columns, weights), out) in rows {
         let stride = out.len();
         for (strip, out) in out.chunks_exact_mut(width).enumerate() {
             let mut sums = [V::splat(simd, 0.0); COUNT];
-            for (&j, &weight) in columns.iter().zip(weights) {
+            for (entry, (&j, &weight)) in columns.iter().zip(weights).enumerate() {
+                if let Some(&later) = ahead.get(entry) {
+                    (0..COUNT).for_each(|k| {
+                        prefetch(x, later as usize * stride + strip * width + k * V::LEN)
+                    });
+                }
                 let row = &x[j as usize * stride + strip * width..][..width];
                 for (sum, values) in sums.iter_mut().zip(row.chunks_exact(V::LEN)) {
                     *sum = V::from_slice(simd, values).mul_add(weight, *sum);
@@ -182,6 +192,7 @@ fn strips<'a, S: Simd, V: SimdFloat<S, Element = f32>, const COUNT: usize>(
                 (value + 1e-25 - 1e-25).store_slice(out);
             }
         }
+        ahead = ahead.get(columns.len()..).unwrap_or_default();
     }
 }
 

@@ -25,6 +25,7 @@ pub mod layers;
 pub mod messages;
 pub mod packed;
 pub mod plane;
+mod prefetch;
 pub mod product;
 mod real;
 pub mod scaling;
@@ -34,6 +35,7 @@ pub mod similar;
 mod tile;
 pub mod winograd;
 
+pub use prefetch::prefetch;
 pub use real::Real;
 
 #[cfg(test)]

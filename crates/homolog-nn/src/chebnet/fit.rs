@@ -103,8 +103,8 @@ impl ChebNet {
     ) -> Result<TrainOptions> {
         let (usual_epochs, usual_size, learning_rate, weight_decay) = match self.options.task {
             Target::Signals => (20.0, 100, 3e-3, 0.05),
-            Target::Nodes => (200.0, 32, 1e-2, 1.0),
-            Target::Graphs => (50.0, 32, 5e-3, 0.05),
+            Target::Nodes => (200.0, 32, 1e-2, 5.0),
+            Target::Graphs => (20.0, 32, 5e-3, 0.05),
         };
         let examples = if self.options.task == Target::Nodes {
             1
@@ -120,7 +120,8 @@ impl ChebNet {
             passes,
             "a positive number",
         )?;
-        let steps = ((passes * each).ceil() as usize).max(if epochs.is_none() { 200 } else { 1 });
+        let least = if self.options.task == Target::Nodes { 1 } else { 500 };
+        let steps = ((passes * each).ceil() as usize).max(if epochs.is_none() { least } else { 1 });
         let (validate_every, checkpoint_every) =
             ((each as usize).max(10), (each as usize).max(100));
         Ok(TrainOptions {

@@ -77,8 +77,8 @@ impl ChebNetOptions {
     pub fn usual(task: Target) -> Self {
         let (channels, order, pool, dense) = match task {
             Target::Signals => (vec![32, 64], 25, 4, vec![512]),
-            Target::Nodes => (vec![32], 2, 1, Vec::new()),
-            Target::Graphs => (vec![32; 3], 3, 1, vec![64]),
+            Target::Nodes => (vec![32], 3, 1, Vec::new()),
+            Target::Graphs => (vec![32; 3], 5, 1, vec![64]),
         };
         Self {
             task,
