@@ -3,10 +3,10 @@
 import csv
 import gzip
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from typing import Any
 
 Array = NDArray[Any]
 

@@ -4,6 +4,7 @@ import csv
 import statistics
 import subprocess
 import tempfile
+import time
 from functools import cache, partial
 from pathlib import Path
 
@@ -110,7 +111,7 @@ def unrelated() -> Table:
 
 def graph_command() -> Table:
     table = [["`homolog match`", "time", "peak memory"]]
-    for name in ("worm", "larva", "yeast25", "power"):
+    for name in ("worm", "larva", "yeast25"):
         seconds, peak = run_command(
             "match", *(DATA / "align" / name / f"{side}.csv" for side in ("left", "right"))
         )
@@ -122,16 +123,18 @@ def qaplib() -> Table:
     with (DATA / "qaplib" / "best_known.csv").open() as file:
         best = {line["name"]: float(line["best_known"]) for line in csv.DictReader(file)}
     results: dict[str, list[tuple[float, float]]] = {
-        "homolog": [],
-        "SciPy FAQ, best of 16 starts": [],
+        "homolog, 1 s each": [],
+        "homolog, no time limit": [],
+        "SciPy FAQ with restarts, 1 s each": [],
     }
-    ours, theirs = results.values()
+    *ours, theirs = results.values()
     for name, known in best.items():
         numbers = np.array((DATA / "qaplib" / f"{name}.dat").read_text().split(), float)
         size = int(numbers[0])
         a, b = numbers[-2 * size * size :].reshape(2, size, size)
-        found, seconds = timed(partial(homolog.qap, a, b))
-        ours.append((found.objective / known - 1, seconds))
+        for own, limit in zip(ours, (1, None), strict=True):
+            found, seconds = timed(partial(homolog.qap, a, b, time_limit=limit))
+            own.append((found.objective / known - 1, seconds))
         value, seconds = timed(partial(restarted_faq, a, b))
         theirs.append((value / known - 1, seconds))
     table = [[f"{len(best)} instances", "mean gap", "best known reached", "total time"]]
@@ -145,6 +148,7 @@ def qaplib() -> Table:
 
 def restarted_faq(a: peers.Array, b: peers.Array) -> float:
     options = {"P0": "randomized", "rng": np.random.default_rng(0)}
-    return float(
-        min(scipy.optimize.quadratic_assignment(a, b, options=options).fun for _ in range(16))
-    )
+    end, best = time.perf_counter() + 1, scipy.optimize.quadratic_assignment(a, b).fun
+    while time.perf_counter() < end:
+        best = min(best, scipy.optimize.quadratic_assignment(a, b, options=options).fun)
+    return float(best)

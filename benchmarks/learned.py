@@ -115,7 +115,12 @@ def willow() -> Table:
     }
     for name, match in untrained.items():
         table.append([name, "", f"{score(match, test, np.random.default_rng(0)):.1f}", ""])
-    for layer, name in [("pca", "PCA-GM"), ("cie1", "CIE1"), ("cie2", "CIE2"), ("chebyshev", "Chebyshev")]:
+    for layer, name in [
+        ("pca", "PCA-GM"),
+        ("cie1", "CIE1"),
+        ("cie2", "CIE2"),
+        ("chebyshev", "Chebyshev"),
+    ]:
         for attention in (False, True):
             runs = np.array(
                 [trained(seed, layer=layer, hungarian_attention=attention) for seed in range(3)]

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import graphs
+import hard
 import learned
 import linear
 import photos
@@ -41,6 +42,10 @@ SECTIONS: list[Callable[[], Table]] = [
     linear.assignment,
     linear.sinkhorn,
     points.rrwm,
+    hard.million,
+    hard.outliers,
+    hard.patterns,
+    hard.many,
     points.point_command,
     learned.cie_speed,
     photos.published_networks,
@@ -57,6 +62,9 @@ ON_REAL_DATA = [
     graphs.unrelated,
     graphs.graph_command,
     graphs.qaplib,
+    hard.large_networks,
+    hard.sparse_problems,
+    hard.house,
     learned.willow,
     learned.describe,
     photos.photo_accuracy,

@@ -1,7 +1,11 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+COMMAND = Path(sys.executable).with_name("homolog")
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +14,15 @@ def data():
     if not folder.is_dir():
         pytest.skip("real data not found; set HOMOLOG_DATA to run this test")
     return folder
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs the command there, and gives its output, or its message if it is to fail."""
+
+    def run(*arguments, status=0):
+        done = subprocess.run([COMMAND, *arguments], capture_output=True, text=True, cwd=tmp_path)
+        assert done.returncode == status, done.stderr
+        return done.stderr if status else done.stdout
+
+    return run

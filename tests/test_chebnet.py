@@ -3,8 +3,6 @@
 import gzip
 import json
 import struct
-import subprocess
-import sys
 from pathlib import Path
 
 import networkx as nx
@@ -16,7 +14,6 @@ import homolog
 from homolog import Graph, InputError
 from homolog.nn import CIE, GMN, ChebNet
 
-COMMAND = Path(sys.executable).with_name("homolog")
 DATA = Path(__file__).parent / "data"
 SMALL = {"channels": [4, 8], "order": 4, "pool": 2, "dense": [16]}
 SET = ["--set", "channels=4,8", "--set", "order=4", "--set", "dense=16", "--steps", "80"]
@@ -160,16 +157,6 @@ def test_the_layer_serves_the_other_models(tmp_path):
     assert np.mean(loss[-10:]) < np.mean(loss[:10]) / 3
     with pytest.raises(InputError, match="layer=chebyshev"):
         CIE(8, order=3)
-
-
-@pytest.fixture
-def run(tmp_path):
-    def run(*arguments, status=0):
-        done = subprocess.run([COMMAND, *arguments], capture_output=True, text=True, cwd=tmp_path)
-        assert done.returncode == status, done.stderr
-        return done.stderr if status else done.stdout
-
-    return run
 
 
 def test_every_format_gives_the_same_model(run, tmp_path):

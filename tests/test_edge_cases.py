@@ -80,3 +80,21 @@ def test_filter(given, expected):
         graph, given["x"], given["theta"], laplacian=given["laplacian"], lambda_max=10
     )
     np.testing.assert_allclose(found, expected["y"], atol=expected["atol"])
+
+
+@cases("subgraph_match")
+def test_pattern(given, expected):
+    pattern, host = (
+        homolog.Graph.from_edges(given[f"{side}_edges"], n=given[f"{side}_n"])
+        for side in ("pattern", "host")
+    )
+    assert homolog.find(pattern, host).pairs[:, 1].tolist() in expected["any_of"]
+    assert sorted(homolog.find(pattern, host, all=True).nodes.tolist()) == expected["any_of"]
+
+
+@cases("multi_graph_match")
+def test_many_graphs(given, expected):
+    found = homolog.match_many(given["adjacency"])
+    maps = [[found.between(i, j).pairs[:, 1] for j in range(4)] for i in range(4)]
+    broken = [(maps[j][k][maps[i][j]] != maps[i][k]).any() for i, j, k in np.ndindex(4, 4, 4)]
+    assert sum(broken) == expected["inconsistent_ordered_triples"]

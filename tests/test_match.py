@@ -186,7 +186,7 @@ def test_bad_input_is_named(tmp_path):
         with pytest.raises(homolog.InputError, match=message):
             homolog.match(graph, other, **options)
     with pytest.raises(homolog.TooLargeError):
-        homolog.match(scipy.sparse.eye(400_000, k=1), scipy.sparse.eye(400_000, k=2))
+        homolog.match(scipy.sparse.eye(400_000, k=1), scipy.sparse.eye(400_000, k=2), method="faq")
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.stats import special_ortho_group
 
+import cases
 import homolog
 
 
@@ -92,3 +93,21 @@ def test_house_landmarks(data):
     for first, second in [(0, 50), (30, 100), (5, 85)]:
         b, truth, _ = moved(frames[second], 0)
         assert homolog.match_points(frames[first], b).pairs[:, 1].tolist() == truth.tolist()
+
+
+@pytest.mark.parametrize(("dimension", "count"), [(2, 30), (3, 10)])
+def test_outliers_stay_unmatched(dimension, count):
+    rng, scores = np.random.default_rng(0), []
+    for _ in range(count):
+        a, b, truth = cases.with_outliers(rng, dimension)
+        scores.append(cases.outlier_scores(homolog.match_points(a, b).pairs, truth, len(a)))
+    assert (np.mean(scores, axis=0) >= [0.98, 0.9]).all()
+    assert len(homolog.match_points(a, b, partial=False)) == len(a)
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+def test_clouds_too_large_for_all_pairs(dimension):
+    a, b, truth = cases.with_outliers(np.random.default_rng(0), dimension, 24_000, 6000, 1e-4)
+    found = homolog.match_points(a, b)
+    assert (np.array(cases.outlier_scores(found.pairs, truth, len(a))) >= [0.98, 0.9]).all()
+    assert np.median(found.confidence) > 0.9

@@ -14,11 +14,13 @@ __version__: str = VERSION
 __all__ = [
     "Coarsening",
     "Collection",
+    "Copies",
     "Distance",
     "Features",
     "Graph",
     "Index",
     "InputError",
+    "ManyMatching",
     "Matching",
     "Neighbours",
     "TooLargeError",
@@ -34,12 +36,14 @@ __all__ = [
     "distance",
     "distances",
     "extract",
+    "find",
     "heat_kernel",
     "lambda_max",
     "laplacian",
     "match",
     "match_features",
     "match_images",
+    "match_many",
     "match_points",
     "qap",
     "qap_affinity",
@@ -58,8 +62,10 @@ if TYPE_CHECKING:
     from ._collection import Collection
     from ._describe import describe
     from ._distance import Distance, distance, distances
+    from ._find import Copies, find
     from ._graph import Graph
     from ._index import Index, Neighbours
+    from ._many import ManyMatching, match_many
     from ._match import match, match_points
     from ._photos import Features, Verified, extract, match_features, match_images, verify
     from ._qap import qap, qap_affinity, qap_file
@@ -80,7 +86,8 @@ else:
             raise AttributeError(f"module 'homolog' has no attribute {name!r}")
         from importlib import import_module
 
-        parts = "assign coarsen collection describe distance graph index match photos qap spectral"
+        parts = "assign coarsen collection describe distance find graph index many match photos"
+        parts += " qap spectral"
         for part in parts.split():
             members = vars(import_module(f"._{part}", __name__))
             globals().update({key: members[key] for key in __all__ if key in members})

@@ -1,5 +1,6 @@
 """ChebNet."""
 
+import numbers
 import os
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -93,7 +94,7 @@ class ChebNet(Model):
                 raise InputError(f"mask: {error}; give a boolean for each label") from None
             labels = [label if keep else None for label, keep in zip(labels, kept, strict=True)]
         known = {label for label in labels if label is not None}
-        whole = all(isinstance(k, int | float | np.number) and k % 1 == 0 for k in known)
+        whole = all(isinstance(k, numbers.Real) and k % 1 == 0 for k in known)
         names = {k: str(int(k)) if whole else _networkx.category(k) for k in known}
         return self._inputs(x), [names.get(label) for label in labels], whole
 

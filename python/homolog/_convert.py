@@ -45,7 +45,7 @@ def singles(value: Any, argument: str) -> NDArray[np.float32]:
     _homolog.reserve(4.0 * found.size, f"a copy of {argument}")
     # What overflows is refused later, with its place.
     with np.errstate(over="ignore"):
-        return np.require(found, np.float32, "CA")
+        return np.require(found, np.float32, ["C", "A"])
 
 
 def array(value: object, argument: str, ndim: int, *, real: bool = False) -> NDArray[Any]:
@@ -74,6 +74,11 @@ def matrix(value: Any, argument: str, *, real: bool = False) -> tuple[Matrix, st
     values = array(entries.data, argument, 1, real=real)
     rows, columns = entries.row.astype(np.uint64), entries.col.astype(np.uint64)
     return (entries.shape, rows, columns, values), KINDS[values.dtype]
+
+
+def is_record(source: object) -> bool:
+    """Whether it is the path of a molecule or a JSON record, and not of an edge list."""
+    return isinstance(source, str | os.PathLike) and _homolog.is_collection(source)
 
 
 def reals(value: object, argument: str) -> Matrix:

@@ -22,6 +22,7 @@ def match(
     partial: bool = False,
     time_limit: float | None = None,
     seed: int = 0,
+    progress: bool | None = None,
 ) -> Matching:
     """Finds which nodes of two graphs correspond, with a confidence for each pair.
 
@@ -39,6 +40,7 @@ def match(
         partial: Leaves nodes unmatched that probably have no partner.
         time_limit: Returns the best answer so far soon after this many seconds.
         seed: Of the random numbers. The answer does not depend on the number of threads.
+        progress: Shows a bar if standard error is a terminal. By default for large graphs.
 
     Raises:
         InputError: An input cannot be used, or the work would not fit in memory.
@@ -57,6 +59,7 @@ def match(
         None if similarity is None else _convert.reals(similarity, "similarity"),
         bool(partial),
         _convert.search(method, time_limit, seed),
+        left.node_count > 20_000 if progress is None else bool(progress),
     )
 
 
@@ -72,7 +75,7 @@ def match_points(
     b: ArrayLike | _convert.Path,
     *,
     method: _convert.Method = "auto",
-    partial: bool = False,
+    partial: bool | None = None,
     time_limit: float | None = None,
     seed: int = 0,
 ) -> Matching:
@@ -85,20 +88,23 @@ def match_points(
         a: An array with one point in each row, or the path of a table or .npy file.
         b: The same, with as many columns.
         method: As for `match`. A named solver runs on the Delaunay graphs of the points.
-        partial: Leaves points unmatched that probably have no partner.
+        partial: Leaves points unmatched that probably have no partner. By default "auto" does,
+            and a named method does not.
         time_limit: Returns the best answer so far soon after this many seconds.
         seed: Of the random numbers.
 
     >>> match_points([[0, 0], [4, 0], [0, 1], [3, 3]], [[0, 8], [-2, 0], [0, 0], [-6, 6]]).mapping
     {0: 2, 1: 0, 2: 1, 3: 3}
     """
-    left, right = _points(a, "a"), _points(b, "b")
+    left, right = point_set(a, "a"), point_set(b, "b")
     names = [None if side is None else tuple(side) for side in (left.names(), right.names())]
     search = _convert.search(method, time_limit, seed)
-    return _homolog.match_points(left, right, names, bool(partial), search)
+    return _homolog.match_points(
+        left, right, names, None if partial is None else bool(partial), search
+    )
 
 
-def _points(source: Any, argument: str) -> PointSet:
+def point_set(source: Any, argument: str) -> PointSet:
     if isinstance(source, str | os.PathLike):
         return PointSet.read(source)
     rows = _convert.array(source, argument, 2, real=True)

@@ -31,8 +31,8 @@ def qap(
         maximize: Seeks the largest value instead of the least.
         linear: A matrix with a row for each of `a` and a column for each of `b`.
         seeds: Pairs of indices to keep, as a mapping or k × 2.
-        method: As for `match`. "auto" runs FAQ from several starts, each followed by tabu search.
-        time_limit: Returns the best answer so far soon after this many seconds.
+        method: As for `match`. "auto" breeds answers from FAQ, annealing and tabu search.
+        time_limit: In seconds. "auto" uses them, unless it finds the same value again and again.
         seed: Of the random numbers.
         start: A non-negative matrix shaped like `linear`, for "auto", "faq" and "ipfp" to start at.
 
@@ -58,7 +58,7 @@ def qap_file(
     time_limit: float | None = None,
     seed: int = 0,
 ) -> Matching:
-    """`qap` on a QAPLIB file: the size, then two matrices."""
+    """`qap` on a QAPLIB file, or on a sparse .dd file, where items may stay unmatched."""
     return _homolog.qap_file(path, bool(maximize), _convert.search(method, time_limit, seed))
 
 

@@ -10,6 +10,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use crate::classify::Predict;
 use crate::collections::Query;
+use crate::groups::{Find, MatchMany};
 use crate::photos::{Extract, MatchImages};
 use crate::train::Train;
 
@@ -27,6 +28,12 @@ pub struct Arguments {
 pub enum Command {
     #[command(flatten)]
     Verb(Verb),
+    /// Match many graphs or point sets, consistently round every cycle
+    #[command(after_help = "Example:\n  homolog match-many a.csv b.csv c.csv -o groups.csv")]
+    MatchMany(MatchMany),
+    /// Find the copies of a pattern in a graph, or else the closest place
+    #[command(after_help = "Example:\n  homolog find motif.csv network.csv --induced --all")]
+    Find(Find),
     #[command(flatten)]
     Query(Query),
     /// Find the keypoints of a photograph, and save them for match-images
@@ -104,9 +111,12 @@ pub struct MatchPoints {
     pub left: PathBuf,
     /// The points to match them to
     pub right: PathBuf,
-    /// Leave points unmatched that probably have no partner
+    /// Have a named method leave outliers unmatched, as auto does
     #[arg(long)]
     pub partial: bool,
+    /// Match every point of the smaller set
+    #[arg(long, conflicts_with = "partial")]
+    pub complete: bool,
     #[command(flatten)]
     pub search: Search,
 }
@@ -125,7 +135,7 @@ pub struct Assign {
 
 #[derive(Args)]
 pub struct Qap {
-    /// A QAPLIB file: the size, then two matrices
+    /// A QAPLIB file (the size, then two matrices) or a .dd file
     pub file: PathBuf,
     /// Seek the largest objective
     #[arg(long)]

@@ -3,6 +3,7 @@
 mod arguments;
 mod classify;
 mod collections;
+mod groups;
 mod landmarks;
 mod output;
 mod photos;
@@ -46,11 +47,12 @@ pub fn with_progress_bar<T>(control: Control, shown: bool, work: impl FnOnce(&Co
         .unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = if shown { ProgressBar::new(1000).with_style(style) } else { ProgressBar::hidden() };
     let follower = bar.clone();
+    output::show(Some(bar.clone()).filter(|bar| !bar.is_hidden()));
     let result = work(&control.on_progress(move |stage, share| {
         follower.set_message(stage.to_owned());
         follower.set_position((1000.0 * share) as u64);
     }));
-    bar.finish_and_clear();
+    output::show(None);
     result
 }
 
@@ -74,29 +76,21 @@ fn execute(Arguments { command, common }: &Arguments) -> Result<String, Failure>
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(common.threads.map_or(0, usize::from))
         .build()?;
-    pool.install(|| match command {
-        Command::Verb(verb) => output::deliver(
-            &with_progress_bar(Control::default(), true, |control| {
-                verbs::answer(verb, common, control)
-            })?,
-            common,
-        ),
-        Command::Query(query) => with_progress_bar(Control::default(), true, |control| {
-            collections::run(query, common, control)
-        }),
-        Command::Predict(verb) => with_progress_bar(Control::default(), true, |control| {
-            classify::predict(verb, common, control)
-        }),
-        Command::Extract(verb) => photos::extract(verb, common, &Control::default()),
+    let work = |control: &Control| match command {
+        Command::Verb(verb) => output::deliver(&verbs::answer(verb, common, control)?, common),
+        Command::Query(query) => collections::run(query, common, control),
+        Command::Predict(verb) => classify::predict(verb, common, control),
+        Command::Find(verb) => groups::find(verb, common, control),
+        Command::MatchMany(verb) => groups::match_many(verb, common, control),
+        Command::Extract(verb) => photos::extract(verb, common, control),
         Command::Train(model) => {
             let output = common.output.clone().unwrap_or_default();
-            let (summary, history) = with_progress_bar(Control::default(), true, |control| {
-                train::train(model, &output, common, control)
-            })?;
+            let (summary, history) = train::train(model, &output, common, control)?;
             if common.json {
                 output::print((serde_json::to_string_pretty(&history)? + "\n").as_bytes())?;
             }
             Ok(summary)
         }
-    })
+    };
+    pool.install(|| with_progress_bar(Control::default(), true, work))
 }

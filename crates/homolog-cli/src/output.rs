@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
+use std::sync::{Mutex, PoisonError};
 
 use homolog::vision::{Geometry, Matrix3};
 use homolog::{Report, Transform, io};
+use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -41,8 +43,16 @@ struct JsonPair<'a> {
     right_point: Option<[f32; 2]>,
 }
 
+/// Clears the progress bar that is on the screen, and notes the `next` one.
+pub fn show(next: Option<ProgressBar>) {
+    static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+    let shown = std::mem::replace(&mut *BAR.lock().unwrap_or_else(PoisonError::into_inner), next);
+    shown.inspect(ProgressBar::finish_and_clear);
+}
+
 /// Writes to standard output. A reader that has left is no failure.
 pub fn print(content: &[u8]) -> Result<(), Failure> {
+    show(None);
     match std::io::stdout().write_all(content).and_then(|()| std::io::stdout().flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(format!("standard output: {error}").into())

@@ -49,10 +49,11 @@ pub fn truth(common: &Common, names: &[Names; 2]) -> io::Result<Option<Truth>> {
         .transpose()
 }
 
-fn match_options(search: &Search, partial: bool) -> MatchOptions {
+pub fn match_options(search: &Search, partial: bool) -> MatchOptions {
     MatchOptions {
         method: search.method,
         partial,
+        complete: false,
         time_limit: search.time_limit,
         seed: search.seed,
     }
@@ -76,7 +77,7 @@ fn attribute_facts<'a>(
     })
 }
 
-fn graph_facts(graph: &Graph) -> impl Iterator<Item = String> {
+pub fn graph_facts(graph: &Graph) -> impl Iterator<Item = String> {
     let direction = if graph.is_directed() { "directed" } else { "undirected" };
     let weights = if graph.is_weighted() { "weighted" } else { "unweighted" };
     let repeats = graph.repeated_edges();
@@ -140,7 +141,7 @@ fn match_points(verb: &MatchPoints, common: &Common, control: &Control) -> io::R
     let found = homolog::match_points(
         &sets[0],
         &sets[1],
-        &match_options(&verb.search, verb.partial),
+        &MatchOptions { complete: verb.complete, ..match_options(&verb.search, verb.partial) },
         control,
     )?;
     let input = |side: usize| {
@@ -193,9 +194,16 @@ fn qap(verb: &Qap, common: &Common, control: &Control) -> io::Result<Answer> {
     let Search { method, time_limit, seed } = verb.search;
     let options = QapOptions { maximize: verb.maximize, method, time_limit, seed };
     let matching = homolog::qap_file(&verb.file, &options, control)?;
-    let size = matching.pairs.len();
-    let names = [(); 2].map(|()| Names::or_indices(None, size));
-    let inputs = vec![described(&verb.file, [format!("QAPLIB problem of size {size}")])];
+    let sizes =
+        [0, 1].map(|side| matching.pairs.iter().map(|pair| pair[side] + 1).max().unwrap_or(0));
+    let names = sizes.map(|size| Names::or_indices(None, size));
+    let is_sparse = matching.report.method == "fusion moves";
+    let kind = if is_sparse {
+        "sparse problem".into()
+    } else {
+        format!("QAPLIB problem of size {}", sizes[0])
+    };
+    let inputs = vec![described(&verb.file, [kind])];
     let outcome = format!("objective {}", matching.report.objective);
     Ok(Answer {
         truth: truth(common, &names)?,

@@ -41,6 +41,11 @@ impl Control {
         Self { deadline: self.deadline.map(shorten), start: Some(now), ..self.clone() }
     }
 
+    /// A clone that expires some `seconds` earlier.
+    pub(crate) fn sooner(&self, seconds: f64) -> Self {
+        self.portion((1.0 - seconds / self.seconds_left().max(f64::MIN_POSITIVE)).max(0.0))
+    }
+
     /// A clone that reports nothing, for a small part of a job.
     pub fn quiet(&self) -> Self {
         Self { progress: None, ..self.clone() }

@@ -105,6 +105,16 @@ pub(crate) fn inverse(partners: &[u32], columns: usize) -> Vec<u32> {
     owners
 }
 
+/// Gives the unmatched rows the free columns, in order.
+pub(crate) fn complete(partners: &mut [u32], columns: usize) {
+    let free = (0..).zip(inverse(partners, columns)).filter(|entry| entry.1 == NONE);
+    partners
+        .iter_mut()
+        .filter(|partner| **partner == NONE)
+        .zip(free)
+        .for_each(|(out, (a, _))| *out = a);
+}
+
 /// Each row's seeded column, after checking that the seeds are in range and one-to-one.
 /// `name(side, index)` names an item in errors.
 pub fn seed_partners(

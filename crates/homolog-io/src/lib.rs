@@ -6,6 +6,7 @@
 mod archive;
 mod attention_plot;
 mod collection;
+mod dd;
 mod drawing;
 mod error;
 mod features;
@@ -42,7 +43,7 @@ pub use matrix::{Matrix, Numbers, read_matrix};
 pub use pairs::{Names, Truth, read_seeds, read_similarity, read_truth};
 pub use plots::Panel;
 pub use points::read_points;
-pub use qaplib::{Qaplib, read_qaplib};
+pub use qaplib::{Problem, Qaplib, read_many_problem, read_problem, read_qaplib};
 pub use signals::{Signals, read_signals};
 pub use table::{TableOptions, is_category_name};
 pub use write::{

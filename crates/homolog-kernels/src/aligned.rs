@@ -2,8 +2,6 @@
 
 use std::ops::{Deref, DerefMut};
 
-use memmap2::MmapMut;
-
 use crate::tile::LANES;
 
 #[derive(Default)]
@@ -14,7 +12,16 @@ pub struct Aligned {
 
 impl Aligned {
     pub fn zeros(count: usize) -> Self {
-        let mut storage = vec![0.0f32; count + LANES];
+        Self::within(vec![0.0; count + LANES])
+    }
+
+    /// For values that are read at random places.
+    pub fn scattered(count: usize) -> Self {
+        Self::within(crate::memory::on_huge_pages(vec![0.0; count + LANES]))
+    }
+
+    fn within(mut storage: Vec<f32>) -> Self {
+        let count = storage.len() - LANES;
         let start = storage.as_ptr().align_offset(4 * LANES).min(LANES);
         storage.truncate(start + count);
         Self { storage, start }
@@ -34,30 +41,5 @@ impl DerefMut for Aligned {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [f32] {
         &mut self.storage[self.start..]
-    }
-}
-
-/// Aligned values that are read at random places. Many of them lie on huge pages, because finding a
-/// small page would cost more than the read itself.
-pub enum Scattered {
-    Few(Aligned),
-    Many(MmapMut),
-}
-
-impl Scattered {
-    pub fn zeros(count: usize) -> Self {
-        let Some(Ok(map)) = (count >= 1 << 20).then(|| MmapMut::map_anon(4 * count)) else {
-            return Self::Few(Aligned::zeros(count));
-        };
-        #[cfg(target_os = "linux")]
-        drop(map.advise(memmap2::Advice::HugePage));
-        Self::Many(map)
-    }
-
-    pub fn values(&mut self) -> &mut [f32] {
-        match self {
-            Self::Few(values) => values,
-            Self::Many(map) => bytemuck::cast_slice_mut(map),
-        }
     }
 }

@@ -23,7 +23,7 @@ pub fn attend([queries, keys, values]: [Rows; 3], heads: usize, out: &mut [f32])
     });
     let scratch = || [KEYS, padded, LANES].map(|width| Aligned::zeros(QUERIES * width));
     let tasks = out.chunks_mut(QUERIES * width).enumerate().collect();
-    blocks::for_each_with(tasks, scratch, |[weights, sums, totals], (block, out)| {
+    blocks::map_in_order(tasks, scratch, |[weights, sums, totals], (block, out)| {
         let rows = block * QUERIES..block * QUERIES + out.len() / width;
         for (head, (keys, values)) in packed.iter().enumerate() {
             let (queries, mut tops) =

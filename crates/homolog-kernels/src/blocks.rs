@@ -23,22 +23,24 @@ pub fn map<I: Send, R: Send>(tasks: Vec<I>, work: impl Fn(I) -> R + Sync + Send)
     }
 }
 
-/// Calls `work` on each task, lending it memory that `scratch` makes once for each thread.
-pub(crate) fn for_each_with<I: Send, T>(
+/// As [`map`], but the tasks also start in order, and `work` is lent memory that `scratch` makes once for each thread.
+pub fn map_in_order<I: Send, T, R: Send>(
     tasks: Vec<I>,
     scratch: impl Fn() -> T + Sync + Send,
-    work: impl Fn(&mut T, I) + Sync + Send,
-) {
+    work: impl Fn(&mut T, I) -> R + Sync + Send,
+) -> Vec<R> {
     let workers =
         if tasks.len() > 1 { tasks.len().min(rayon::current_num_threads()) } else { tasks.len() };
-    let queue = Mutex::new(tasks.into_iter());
+    let queue = Mutex::new(tasks.into_iter().enumerate());
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    map(vec![(); workers], |()| {
+    let parts = map(vec![(); workers], |()| {
         let mut own = None;
-        while let Some(task) = next() {
-            work(own.get_or_insert_with(&scratch), task);
-        }
+        let run = |(k, task)| (k, work(own.get_or_insert_with(&scratch), task));
+        std::iter::from_fn(next).map(run).collect::<Vec<_>>()
     });
+    let mut results: Vec<_> = parts.into_iter().flatten().collect();
+    results.sort_by_key(|result| result.0);
+    results.into_iter().map(|result| result.1).collect()
 }
 
 /// Calls `work(index, row)` on each row of a row-major matrix.

@@ -9,10 +9,11 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use fearless_simd::{f32x4, f32x16, prelude::*};
 
-use crate::aligned::Scattered;
+use crate::aligned::Aligned;
+use crate::memory::prefetch;
 use crate::product::Csr;
 use crate::tile::LANES;
-use crate::{blocks, prefetch, scan};
+use crate::{blocks, scan};
 
 /// Rows that are used together.
 const BAND: usize = 256;
@@ -31,7 +32,7 @@ struct Recurrence<'a> {
     stride: usize,
     /// Rows in each thread's task.
     height: usize,
-    terms: [Scattered; 2],
+    terms: [Aligned; 2],
 }
 
 /// Some rows of the newest term.
@@ -53,7 +54,7 @@ impl<'a> Recurrence<'a> {
         let total = operator.size() * work + 8 * operator.values.len() * stride.max(LANES);
         let tasks = (2 * total / SHARED_FROM).isqrt().clamp(1, 32).next_power_of_two();
         let height = operator.size().div_ceil(if total < SHARED_FROM { 1 } else { tasks.max(2) });
-        let terms = [(); 2].map(|()| Scattered::zeros(operator.size() * stride));
+        let terms = [(); 2].map(|()| Aligned::scattered(operator.size() * stride));
         Self { operator, width, stride, height: height.max(1), terms }
     }
 
@@ -67,7 +68,7 @@ impl<'a> Recurrence<'a> {
     ) {
         let Self { operator, width, stride, height, .. } = *self;
         let count = sums.len();
-        let [newest, oldest] = self.terms.each_mut().map(Scattered::values);
+        let [newest, oldest] = &mut self.terms;
         let mut sides = side.chunks_mut((side.len() / operator.size() * height).max(1));
         let tasks = oldest.chunks_mut(height * stride).enumerate();
         let tasks = tasks.map(|(k, rows)| (k * height, rows, sides.next().unwrap_or_default()));
@@ -331,7 +332,7 @@ pub fn basis(operator: &Csr, x: &[f32], channels: usize, terms: usize) -> Vec<f3
                 (&mut [], &mut []),
                 |_, _, _| (),
             );
-            let term = recurrence.terms[0].values();
+            let term = &mut recurrence.terms[0];
             for (signal, x) in x.chunks(n * channels).enumerate().filter(|_| k == 0) {
                 for (row, x) in term.chunks_mut(stride).zip(x.chunks(channels)) {
                     x.iter().zip(&mut row[signal * channels..]).for_each(|(x, out)| *out = *x);

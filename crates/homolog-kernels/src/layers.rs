@@ -40,7 +40,7 @@ pub fn perceptron(inputs: &[Rows], layers: &[Layer]) -> Vec<f32> {
     let widest = layers.iter().map(|layer| layer.bias.len()).fold(width, usize::max);
     let mut out = vec![0.0; inputs[0].count * outputs];
     let scratch = || [(); 2].map(|()| Aligned::zeros(BLOCK * widest));
-    blocks::for_each_with(
+    blocks::map_in_order(
         out.chunks_mut(BLOCK * outputs).enumerate().collect(),
         scratch,
         |[from, to], (block, out)| {

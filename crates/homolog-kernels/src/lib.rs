@@ -22,20 +22,20 @@ pub mod dense;
 pub mod edge_kernel;
 pub mod exp;
 pub mod layers;
+pub mod memory;
 pub mod messages;
 pub mod packed;
 pub mod plane;
-mod prefetch;
 pub mod product;
 mod real;
 pub mod scaling;
 pub mod scan;
 pub mod sift;
 pub mod similar;
+pub mod swaps;
 mod tile;
 pub mod winograd;
 
-pub use prefetch::prefetch;
 pub use real::Real;
 
 #[cfg(test)]

@@ -47,7 +47,7 @@ impl Plane {
         };
         let band = blocks::rows_per_block(height, width);
         let tasks = values[..stride * height].chunks_mut(band * stride).enumerate().collect();
-        blocks::for_each_with(tasks, scratch, |scratch, (number, rows)| {
+        blocks::map_in_order(tasks, scratch, |scratch, (number, rows)| {
             (number * band..)
                 .zip(rows.chunks_mut(stride))
                 .for_each(|(y, row)| fill(scratch, y, row));

@@ -169,7 +169,7 @@ impl Winograd {
         let (slot, line) =
             (batch * inputs.max(outputs) + LANES, (4 * RUN + 2) * inputs.max(outputs) + LANES);
         let scratch = || [(POINTS + 1) * slot, 6 * line].map(Aligned::zeros);
-        blocks::for_each_with(
+        blocks::map_in_order(
             lines.rows.chunks_mut(band * side).enumerate().collect(),
             scratch,
             |[slots, strip], (number, out)| {

@@ -1,5 +1,6 @@
 //! Graphs and point sets.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use homolog::io::{self, TableOptions};
@@ -49,6 +50,17 @@ impl Parts {
 
     pub fn parts(&self) -> GraphParts {
         self.open.clone().unwrap_or_else(|| self.graph.to_parts())
+    }
+
+    /// As [`homolog::build_pair`], but without a copy where the directions are already right.
+    pub fn pair(both: [&Self; 2], directed: Option<bool>) -> homolog::Result<[Cow<'_, Graph>; 2]> {
+        let wanted = directed.unwrap_or(both[0].graph.is_directed());
+        if both.iter().all(|own| own.graph.is_directed() == wanted) {
+            return Ok(both.map(|own| Cow::Borrowed(&own.graph)));
+        }
+        Ok(homolog::build_pair(both.map(Self::parts), directed)
+            .map_err(|(_, error)| error)?
+            .map(Cow::Owned))
     }
 }
 
@@ -181,4 +193,9 @@ impl PointSet {
 #[pyfunction]
 pub fn is_category_name(name: &str) -> bool {
     io::is_category_name(name)
+}
+
+#[pyfunction]
+pub fn is_collection(path: PathBuf) -> bool {
+    io::is_collection(&path)
 }

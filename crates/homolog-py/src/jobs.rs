@@ -19,10 +19,16 @@ use crate::matching::{Matching, Names};
 use crate::runner::{LONG, run};
 
 /// The method as JSON, the time limit and the seed.
-type Search = (String, Option<f64>, u64);
+pub type Search = (String, Option<f64>, u64);
 
-fn match_options((method, time_limit, seed): Search, partial: bool) -> PyResult<MatchOptions> {
-    Ok(MatchOptions { method: convert::options("method", &method)?, partial, time_limit, seed })
+pub fn match_options((method, time_limit, seed): Search, partial: bool) -> PyResult<MatchOptions> {
+    Ok(MatchOptions {
+        method: convert::options("method", &method)?,
+        partial,
+        complete: false,
+        time_limit,
+        seed,
+    })
 }
 
 fn qap_options((method, time_limit, seed): Search, maximize: bool) -> PyResult<QapOptions> {
@@ -49,37 +55,22 @@ pub fn match_graphs(
     similarity: Option<Bound<PyAny>>,
     partial: bool,
     search: Search,
+    progress: bool,
 ) -> PyResult<Matching> {
     let (py, options) = (seeds.py(), match_options(search, partial)?);
     let (seeds, similarity) =
         (convert::pairs(&seeds), similarity.as_ref().map(scores).transpose()?);
-    let mut parts = graphs.map(|graph| graph.parts());
-    warn(
-        py,
-        leave_out_one_sided(
-            parts.each_mut().map(|parts| &mut parts.node_attributes),
-            incidental,
-            "node",
-        ),
-    )?;
-    warn(
-        py,
-        leave_out_one_sided(
-            parts.each_mut().map(|parts| &mut parts.edge_attributes),
-            incidental,
-            "edge",
-        ),
-    )?;
-    let found = run(py, LONG, |control| {
-        let [a, b] = homolog::build_pair(parts, directed).map_err(|(_, error)| error)?;
-        homolog::match_graphs(
-            &a,
-            &b,
-            Priors { seeds: &seeds, similarity: similarity.as_ref() },
-            &options,
-            control,
-        )
+    let graphs = graphs.each_ref().map(|parts| &**parts);
+    let (found, remarks) = run(py, LONG, |control| {
+        let mut pair = Parts::pair(graphs, directed)?;
+        let remarks = homolog::leave_out_incidental(&mut pair, incidental)?;
+        let priors = Priors { seeds: &seeds, similarity: similarity.as_ref() };
+        let work =
+            |control: &_| homolog::match_graphs(&pair[0], &pair[1], priors, &options, control);
+        homolog_cli::with_progress_bar(control.clone(), progress, work)
+            .map(|found| (found, remarks))
     })?;
+    warn(py, remarks)?;
     Ok(Matching::new(found, names))
 }
 
@@ -89,10 +80,13 @@ pub fn match_points(
     a: &PointSet,
     b: &PointSet,
     names: Names,
-    partial: bool,
+    partial: Option<bool>,
     search: Search,
 ) -> PyResult<Matching> {
-    let options = match_options(search, partial)?;
+    let options = MatchOptions {
+        complete: partial == Some(false),
+        ..match_options(search, partial == Some(true))?
+    };
     let (mut a, mut b) = (a.0.clone(), b.0.clone());
     warn(py, leave_out_one_sided([&mut a.attributes, &mut b.attributes], [true; 2], "point"))?;
     let found = run(py, LONG, |control| homolog::match_points(&a, &b, &options, control))?;

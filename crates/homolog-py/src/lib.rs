@@ -6,6 +6,7 @@ mod collections;
 mod convert;
 mod gmn;
 mod graph;
+mod groups;
 mod index;
 mod jobs;
 mod matching;
@@ -21,7 +22,7 @@ mod _homolog {
     #[pymodule_export]
     use crate::convert::reserve;
     #[pymodule_export]
-    use crate::graph::{Parts, PointSet, is_category_name};
+    use crate::graph::{Parts, PointSet, is_category_name, is_collection};
     #[pymodule_export]
     use crate::jobs::{
         assign, assign_batch, match_graphs, match_points, qap, qap_affinity, qap_file, run_command,
@@ -46,6 +47,7 @@ mod _homolog {
         chebnet::ChebNet,
         collections::{Collection, Edits, distance, distances},
         gmn::Gmn,
+        groups::{Copies, ManyMatching},
         index::Index,
         spectral::{Coarsening, Operator},
     };

@@ -132,6 +132,15 @@ impl Matching {
         self.found.report.status.as_str()
     }
 
+    /// From `find`, whether this is a copy of the pattern and not only the closest place. Otherwise None.
+    #[getter]
+    fn exact(&self) -> Option<bool> {
+        ["closest", "exact"]
+            .iter()
+            .position(|name| *name == self.found.report.method)
+            .map(|at| at == 1)
+    }
+
     /// The algorithm that gave the answer.
     #[getter]
     fn method(&self) -> &'static str {

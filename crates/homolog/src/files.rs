@@ -1,5 +1,6 @@
 //! The jobs that start from files.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use crate::io::{self, TableOptions};
@@ -48,6 +49,33 @@ pub fn leave_out_one_sided(
     })
 }
 
+/// [`leave_out_one_sided`] for the nodes and edges of two graphs, which are copied only if they change.
+pub fn leave_out_incidental(
+    graphs: &mut [Cow<Graph>; 2],
+    incidental: [bool; 2],
+) -> crate::Result<[Vec<String>; 2]> {
+    let names = |graph: &Graph| {
+        [graph.node_attributes(), graph.arc_attributes()]
+            .map(|all| all.iter().map(|own| own.name.clone()).collect::<Vec<_>>())
+    };
+    if names(&graphs[0]) == names(&graphs[1]) {
+        return Ok(Default::default());
+    }
+    let mut parts = graphs.each_ref().map(|graph| graph.to_parts());
+    let on_nodes = leave_out_one_sided(
+        parts.each_mut().map(|parts| &mut parts.node_attributes),
+        incidental,
+        "node",
+    );
+    let on_edges = leave_out_one_sided(
+        parts.each_mut().map(|parts| &mut parts.edge_attributes),
+        incidental,
+        "edge",
+    );
+    *graphs = [parts[0].build()?, parts[1].build()?].map(Cow::Owned);
+    Ok([0, 1].map(|side| [&on_nodes[side][..], &on_edges[side]].concat()))
+}
+
 /// Reads two point sets as [`io::read_points`] does. Also returns remarks on each.
 pub fn read_point_pair(
     paths: [&Path; 2],
@@ -94,14 +122,25 @@ pub fn read_graph_pair(
     Ok((graphs, remarks))
 }
 
-/// Solves a QAPLIB file.
+/// Solves a QAPLIB or a `.dd` file. A time limit includes the reading.
 pub fn qap_file(path: &Path, options: &QapOptions, control: &Control) -> io::Result<Matching> {
-    let io::Qaplib { a, b, linear } = io::read_qaplib(path)?;
-    Ok(crate::qap(
-        &a,
-        &b,
-        QapTerms { linear: linear.as_ref(), ..Default::default() },
-        options,
-        control,
-    )?)
+    let control = &control.limited(options.time_limit)?;
+    Ok(match io::read_problem(path)? {
+        io::Problem::Dense(dense) => {
+            let terms = QapTerms { linear: dense.linear.as_ref(), ..Default::default() };
+            crate::qap(&dense.a, &dense.b, terms, options, control)?
+        }
+        io::Problem::Sparse(many) => match &many.problems[..] {
+            [(_, problem)] => crate::qap_sparse(problem, options, control)?,
+            _ => {
+                let problem = format!("it is a problem on {} graphs", many.sizes.len());
+                return Err(io::Error::content(
+                    path,
+                    None,
+                    problem,
+                    "solve it with match-many, or match_many",
+                ));
+            }
+        },
+    })
 }

@@ -22,18 +22,26 @@ mod files;
 #[cfg(feature = "nn")]
 mod images;
 mod index;
+mod many;
 mod photos;
 #[cfg(feature = "nn")]
 mod similarity;
 mod spectral_plots;
 
-pub use files::{build_pair, leave_out_one_sided, qap_file, read_graph_pair, read_point_pair};
+pub use files::{
+    build_pair, leave_out_incidental, leave_out_one_sided, qap_file, read_graph_pair,
+    read_point_pair,
+};
 pub use homolog_core::align::{
     MatchOptions, PointMatching, Priors, Transform, match_graphs, match_points, shared_edges,
 };
 pub use homolog_core::assignment::{AssignOptions, Cost, assign, assign_batch, assign_scores};
 pub use homolog_core::edit::{self, distance, distances};
-pub use homolog_core::qap::{QapOptions, QapTerms, qap, qap_affinity};
+pub use homolog_core::many::{
+    ManyMatching, ManyProblem, match_many, match_many_costs, match_many_points,
+};
+pub use homolog_core::pattern::{Copies, FindOptions, find, find_at_once};
+pub use homolog_core::qap::{QapOptions, QapTerms, SparseProblem, qap, qap_affinity, qap_sparse};
 pub use homolog_core::sinkhorn::{SinkhornOptions, Transport, sinkhorn, sinkhorn_scores};
 pub use homolog_core::solvers::Method;
 pub use homolog_core::{
@@ -45,6 +53,7 @@ pub use homolog_io as io;
 pub use homolog_vision as vision;
 pub use homolog_vision::{extract, match_features};
 pub use index::{CodeRows, Index, SearchOptions};
+pub use many::{NamedMany, match_many_files};
 pub use ndarray;
 pub use photos::{draw_matches, draw_photo_matches, match_images, read_photo_pair};
 pub use spectral_plots::draw_levels;

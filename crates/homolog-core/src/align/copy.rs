@@ -17,9 +17,14 @@ pub(super) enum Likeness {
 /// One graph of the pair, with colours.
 pub(super) fn coloured(pair: &Pair, side: usize, likeness: Likeness) -> Coloured {
     let (graph, everything) = (pair.graphs[side], likeness == Likeness::Everything);
-    let ranks = weight_ranks(pair, side);
-    let arc_colour =
-        |arc: usize| if everything { mix(pair.arcs.fingerprint(side, arc), ranks[arc]) } else { 0 };
+    let ranks = if graph.is_weighted() { weight_ranks(pair, side) } else { Vec::new() };
+    let arc_colour = |arc: usize| {
+        if everything {
+            mix(pair.arcs.fingerprint(side, arc), ranks.get(arc).map_or(2, |&rank| rank))
+        } else {
+            0
+        }
+    };
     let seeds = if side == 0 { pair.seeds.clone() } else { inverse(&pair.seeds, pair.shape[1]) };
     let mut nodes: Vec<u64> = (0..graph.node_count())
         .map(|node| {
@@ -85,7 +90,7 @@ pub(super) fn find(
         return Ok(None);
     }
     let graphs = [0, 1].map(|side| coloured(pair, side, likeness));
-    let Some(mut partition) = Partition::new(graphs.each_ref()) else { return Ok(None) };
+    let Some(mut partition) = Partition::new(graphs.each_ref(), control) else { return Ok(None) };
     let budget = 100_000_000 + 2000 * (n + a.arc_count());
 
     // A matched component never needs to be taken back: any other place for it is a copy of this one.

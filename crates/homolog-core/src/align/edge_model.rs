@@ -11,7 +11,7 @@ use crate::matching::{NONE, inverse, pairs_of};
 use crate::statistics;
 
 /// The rarest classes beyond this many become one.
-const MOST_CLASSES: usize = 64;
+pub(super) const MOST_CLASSES: usize = 64;
 
 pub(super) struct Classes {
     /// As the pair's views, with a class for each arc.
@@ -29,6 +29,26 @@ impl Classes {
     }
 
     pub fn new(pair: &Pair) -> Self {
+        let loops = |side: usize, class: &dyn Fn(usize) -> u8| {
+            let own = |node| pair.graphs[side].arc(node, node).map_or(0, |arc| class(arc).into());
+            (0..pair.shape[side]).map(own).collect()
+        };
+        if pair.arcs.is_empty()
+            && !pair.has_weights(0)
+            && !pair.has_weights(1)
+            && pair.link_count(0) > 0
+        {
+            let views = pair
+                .views
+                .each_ref()
+                .map(|views| views.iter().map(|view| view.map(|_| 1)).collect());
+            return Self {
+                views,
+                loops: [0, 1].map(|side| loops(side, &|_| 1)),
+                count: 2,
+                shape: pair.shape,
+            };
+        }
         let edges = pair.link_count(0) * pair.views[0].len() / 2;
         let ranges = ((edges as f64).cbrt() / 4.0).clamp(3.0, 8.0) as usize;
         let cells = feature_cells(pair, if edges < 150 { 2 } else { 3 });
@@ -59,16 +79,11 @@ impl Classes {
             .map(|(k, entry)| (entry.1, (k + 1).min(MOST_CLASSES - 1) as u8));
         let class_of: HashMap<u64, u8> = class_of.collect();
         let class = |side: usize, arc: usize| class_of[&keys[side][arc]];
-        let loops = |side: usize| {
-            let own =
-                |node| pair.graphs[side].arc(node, node).map_or(0, |arc| class(side, arc).into());
-            (0..pair.shape[side]).map(own).collect()
-        };
         Self {
             views: [0, 1].map(|side| {
                 pair.views[side].iter().map(|view| view.map(|arc| class(side, arc))).collect()
             }),
-            loops: [0, 1].map(loops),
+            loops: [0, 1].map(|side| loops(side, &|arc| class(side, arc))),
             count: (by_count.len() + 1).min(MOST_CLASSES),
             shape: pair.shape,
         }
@@ -114,6 +129,8 @@ pub(super) struct EdgeModel {
     pub log_likelihood: f64,
     /// The share of edges that the other graph lacks, on the side where that is smaller.
     pub noise: f32,
+    /// That share on each side.
+    pub lacking: [f32; 2],
 }
 
 impl EdgeModel {
@@ -150,8 +167,9 @@ impl EdgeModel {
         };
         let ratios: Vec<Vec<f64>> = (0..k).map(|a| (0..k).map(|b| ratio(a, b)).collect()).collect();
         let shared: f64 = counts[1..].iter().flat_map(|row| &row[1..]).sum();
-        let unshared =
-            counts[0][1..].iter().sum::<f64>().min(counts[1..].iter().map(|row| row[0]).sum());
+        let unshared: [f64; 2] =
+            [counts[1..].iter().map(|row| row[0]).sum(), counts[0][1..].iter().sum()];
+        let lacking = unshared.map(|count| (count / (count + shared).max(1.0)) as f32);
         let tempered = |value: f64| (value * sharpness) as f32;
         let together = |a: usize| {
             let excess = |b: usize| ratios[a][b] - ratios[a][0] - ratios[0][b] + ratios[0][0];
@@ -163,7 +181,8 @@ impl EdgeModel {
                 (0..k).map(|a| tempered(ratios[a][0] - ratios[0][0])).collect(),
                 (0..k).map(|b| tempered(ratios[0][b] - ratios[0][0])).collect(),
             ],
-            noise: (unshared / (unshared + shared).max(1.0)) as f32,
+            noise: lacking[0].min(lacking[1]),
+            lacking,
             neither: tempered(ratios[0][0]),
             log_likelihood: counts
                 .iter()
@@ -186,6 +205,7 @@ fn count_classes(
     let (owners, mut met) = (inverse(partners, columns), vec![0u8; columns]);
     let mut counts = vec![vec![0.0; k]; k];
     for [i, a] in pairs_of(partners) {
+        right.look_ahead(&partners[i..]);
         let theirs = || right.of(a).iter().filter(|entry| owners[entry.0 as usize] != NONE);
         theirs().for_each(|&(b, class)| met[b as usize] = class);
         for &(j, class) in left.of(i) {

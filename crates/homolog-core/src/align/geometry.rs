@@ -7,8 +7,10 @@ use homolog_kernels::blocks;
 use super::Transform;
 use super::chain::NodeModel;
 use super::evidence::Evidence;
+use crate::assignment::{AssignOptions, solve_on};
+use crate::graph::Tree;
 use crate::matching::{NONE, pairs_of};
-use crate::{Control, Points, Result, Support, solvers, statistics};
+use crate::{Control, Points, Result, Scores, Support, solvers, statistics};
 
 /// The near points whose errors predict a point's own.
 const NEIGHBOURS: usize = 10;
@@ -187,6 +189,18 @@ impl<'a> Geometry<'a> {
         self.assign(&mut (0..left.len()).flat_map(row).collect::<Vec<_>>(), control)
     }
 
+    /// The matching that takes the most points close to where a transform puts them.
+    pub fn nearest_moved(&self, transform: &Transform, control: &Control) -> Result<Vec<u32>> {
+        let (positions, right) = (transform.apply_all(self.points[0]), self.points[1]);
+        let closeness = |position: &[f64], a: usize| {
+            1.0 / (1.0 + 10.0 * right.squared_distance(a, position) / self.spacing.powi(2)) as f32
+        };
+        let rows = positions
+            .chunks(right.dimension())
+            .flat_map(|position| (0..right.len()).map(move |a| closeness(position, a)));
+        self.assign(&mut rows.collect::<Vec<_>>(), control)
+    }
+
     /// Predicts and matches again, in turn, until nothing changes.
     pub fn refine(&self, mut partners: Vec<u32>, control: &Control) -> Result<Vec<u32>> {
         let mut gains = vec![0.0; self.points[0].len() * self.points[1].len()];
@@ -204,12 +218,68 @@ impl<'a> Geometry<'a> {
         Ok(partners)
     }
 
-    /// Whether a transform alone does not explain all the pairs.
-    pub fn is_deformed(&self, partners: &[u32]) -> bool {
+    /// As [`Self::refine`] from a transform, but among each point's few nearest only. Also gives each left point's
+    /// chance of having its right partner.
+    pub fn refine_nearby(
+        &self,
+        transform: &Transform,
+        control: &Control,
+    ) -> Result<(Vec<u32>, Vec<f64>)> {
+        let ([left, right], tree) = (self.points, Tree::new(self.points[1]));
+        let (mut positions, mut error) = (transform.apply_all(left), self.spacing / 3.0);
+        let mut round = 0;
+        loop {
+            round += 1;
+            let (odds, parts) =
+                (self.log_odds(error), positions.chunks(1024 * left.dimension()).collect());
+            let near = blocks::map(parts, |part| {
+                part.chunks(left.dimension())
+                    .map(|position| tree.nearest(position, 3))
+                    .collect::<Vec<_>>()
+            });
+            let entries = near
+                .iter()
+                .flatten()
+                .enumerate()
+                .flat_map(|(i, near)| near.iter().map(move |&(square, a)| (i, a, square)));
+            let scores = Scores::sparse(
+                [left.len(), right.len()],
+                entries.map(|(i, a, square)| (i, a, f64::from(odds(square)))),
+            )?;
+            let options = AssignOptions { maximize: true, max_cost: Some(-1.0) };
+            let partners = solve_on(&scores.support, &scores.values, &options, control)?;
+            if round == 4 || control.expired()? || pairs_of(&partners).count() <= NEIGHBOURS {
+                let chance = |(i, &a): (usize, &u32)| {
+                    let total: f64 =
+                        scores.support.entries(i).map(|(at, _)| scores.values[at].exp()).sum();
+                    (a != NONE)
+                        .then(|| scores.get(i, a as usize))
+                        .flatten()
+                        .map_or(0.0, |own| own.exp() / (total + 0.3))
+                };
+                let chances = partners.iter().enumerate().map(chance).collect();
+                return Ok((partners, chances));
+            }
+            Prediction { positions, error, .. } = self.predict(&partners);
+        }
+    }
+
+    /// How many pairs that a plain transform brings together `other` gives up, for each that it leaves apart. It
+    /// is zero if the points are deformed anyway.
+    pub fn sacrifice(&self, partners: &[u32], other: &[u32]) -> f64 {
         let prediction = self.predict(partners);
-        prediction.deformed
-            || pairs_of(partners)
-                .any(|pair| self.distance(&prediction.positions, pair) > 3.5 * prediction.error)
+        let close = |partners| {
+            pairs_of(partners)
+                .filter(|&pair| {
+                    self.distance(&prediction.positions, pair) <= 3.5 * prediction.error
+                })
+                .count() as f64
+        };
+        if prediction.deformed {
+            0.0
+        } else {
+            (close(partners) - close(other) + 1e-6) / (partners.len() as f64 - close(partners))
+        }
     }
 
     /// The probability that the pairs fit better than a search would make unrelated points fit.

@@ -21,6 +21,10 @@ use crate::{
 /// Memory for each pair of nodes, with two starts running at once.
 pub(super) const BYTES_PER_PAIR: f64 = 48.0;
 
+/// Beyond the first number of pairs, sparse graphs are grown from seeds. Up to the second, the dense pipeline is
+/// still tried if that fails.
+const MOST_DENSE: [f64; 2] = [4e6, 2.5e7];
+
 /// What is known about the answer beforehand.
 #[derive(Clone, Copy, Default)]
 pub struct Priors<'a> {
@@ -78,8 +82,10 @@ pub(crate) fn exact_copy(graphs: [&Graph; 2], control: &Control) -> Result<Optio
 
 /// How many edges of `a` the matching takes to edges of `b`.
 pub fn shared_edges(a: &Graph, b: &Graph, matching: &Matching) -> usize {
-    let edges = a.arcs().filter(|&(_, u, v)| a.is_directed() || u <= v);
-    edges.filter_map(|(_, u, v)| b.arc(matching.partner(u)?, matching.partner(v)?)).count()
+    let mut partners = vec![NONE; a.node_count()];
+    matching.pairs.iter().for_each(|&[u, v]| partners[u] = v as u32);
+    let edges = a.arcs().filter(|&(_, u, v)| partners[u] != NONE && (a.is_directed() || u <= v));
+    edges.filter_map(|(_, u, v)| b.arc(partners[u] as usize, partners[v] as usize)).count()
 }
 
 fn matching(
@@ -107,6 +113,30 @@ fn matching(
     }
 }
 
+/// A chain of single trades cannot swap two whole branches, so symmetry is counted apart.
+fn look_alikes(
+    pair: &Pair,
+    tell_apart: impl Fn(usize, &mut [u64]) + Sync,
+    control: &Control,
+) -> Result<Vec<Vec<usize>>> {
+    let counts = blocks::map(vec![0, 1], |side| {
+        let mut graph = copy::coloured(pair, side, Likeness::Everything);
+        tell_apart(side, &mut graph.nodes);
+        graph.look_alikes(control)
+    });
+    counts.into_iter().collect()
+}
+
+/// Makes the `colours` of one side differ for nodes whose similarities do.
+fn distinguish(similarity: Option<&Scores<f64>>, side: usize, colours: &mut [u64]) {
+    for (i, a, value) in
+        similarity.iter().flat_map(|scores| scores.entries()).filter(|entry| entry.2 != 0.0)
+    {
+        let [own, other] = if side == 0 { [i, a] } else { [a, i] };
+        colours[own] = colours[own].wrapping_add(super::pair::mix(other as u64, value.to_bits()));
+    }
+}
+
 fn match_pair(
     pair: &Pair,
     similarity: Option<&Scores<f64>>,
@@ -118,15 +148,38 @@ fn match_pair(
         return Ok(matching(pair, &optimal(Vec::new()), "exhaustive", |_| 1.0));
     }
     if similarity.is_none()
-        && let Some(copy) = copy::find(pair, Likeness::Everything, &[], control)?
+        && let Some(Some(copy)) = control
+            .portion(0.6)
+            .until_deadline(|control| copy::find(pair, Likeness::Everything, &[], control))?
     {
-        let look_alikes = copy::coloured(pair, 0, Likeness::Everything).look_alikes();
+        let look_alikes = copy::coloured(pair, 0, Likeness::Everything).look_alikes(control)?;
         return Ok(matching(pair, &optimal(copy), "exact copy", |[i, _]| {
             1.0 / look_alikes[i] as f64
         }));
     }
-    let per_pair = BYTES_PER_PAIR + pair.nodes.categorical.len() as f64;
-    memory::reserve(per_pair * n as f64 * m as f64, || format!("matching {n} nodes with {m}"))?;
+    let (per_pair, pairs) =
+        (BYTES_PER_PAIR + pair.nodes.categorical.len() as f64, n as f64 * m as f64);
+    let room = memory::reserve(per_pair * pairs, || format!("matching {n} nodes with {m}"));
+    // Votes cost a node its degree squared, and a dense round costs it m times its degree.
+    let is_sparse = n > 1000 && 20 * pair.link_count(1) < m * m;
+    if options.method == Method::Auto && (is_sparse && pairs > MOST_DENSE[0] || room.is_err()) {
+        let found = super::large::align(pair, similarity, options, control)?;
+        if found.is_trusted || pairs > MOST_DENSE[1] || room.is_err() || control.spent() > 0.1 {
+            let count = |control: &_| {
+                look_alikes(pair, |side, colours| distinguish(similarity, side, colours), control)
+            };
+            // Without the time to count them, any node may have a twin.
+            let counts =
+                control.until_deadline(|control| control.check().and_then(|()| count(control)))?;
+            let most = |[i, a]: [usize; 2]| {
+                counts.as_ref().map_or(2, |counts| counts[0][i].max(counts[1][a]))
+            };
+            let confidence =
+                |pair: [usize; 2]| found.confidence[pair[0]].min(1.0 / most(pair) as f64);
+            return Ok(matching(pair, &found.solution, "auto", confidence));
+        }
+    }
+    room?;
 
     let classes = Classes::new(pair);
     let mut evidence = Evidence::new(pair.shape, &pair.nodes, similarity);
@@ -177,12 +230,10 @@ fn match_pair(
     if control.expired()? && solution.status != Status::Optimal {
         solution.status = Status::TimeLimit;
     }
-    // A chain of single trades cannot swap two whole branches, so symmetry is counted apart.
-    let look_alikes = blocks::map(vec![0, 1], |side| {
-        let mut graph = copy::coloured(pair, side, Likeness::Everything);
-        similarity.inspect(|_| evidence.distinguish(side, &mut graph.nodes));
-        graph.look_alikes()
-    });
+    let tell_apart = |side: usize, colours: &mut [u64]| {
+        _ = similarity.inspect(|_| evidence.distinguish(side, colours))
+    };
+    let look_alikes = look_alikes(pair, tell_apart, control)?;
     Ok(matching(pair, &solution, method, |[i, a]| {
         posterior
             .probability(i, a as u32)

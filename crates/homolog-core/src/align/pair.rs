@@ -1,9 +1,12 @@
 //! Two graphs brought to common terms: one notion of direction, and attributes on one scale.
 
 use foldhash::HashMap;
+use homolog_kernels::blocks;
+use homolog_kernels::memory::{prefetch, prefetch_lists, scattered};
 
 use crate::graph::{Attribute, Graph, Values};
-use crate::matching::{NONE, pairs_of};
+use crate::grouped::Grouped;
+use crate::matching::pairs_of;
 use crate::{Error, Result, statistics};
 
 /// A value for each item of the left graph, and one for each of the right.
@@ -106,28 +109,36 @@ impl<T: Copy> Lists<T> {
         &self.entries[self.offsets[node]..self.offsets[node + 1]]
     }
 
+    /// Starts to load the lists of the `nodes` that are soon to be read, in turn.
+    #[inline]
+    pub fn look_ahead(&self, nodes: &[u32]) {
+        prefetch_lists(&self.offsets, &self.entries, nodes);
+    }
+
+    /// Starts to load the `values` of the neighbours of a node that comes soon after this one.
+    #[inline]
+    pub fn look_beyond<U>(&self, node: usize, values: &[U]) {
+        if node + 5 < self.offsets.len() {
+            self.of(node + 4).iter().for_each(|entry| prefetch(values, entry.0 as usize));
+        }
+    }
+
     pub fn map<U>(&self, convert: impl Fn(T) -> U) -> Lists<U> {
-        let entries = self.entries.iter().map(|&(node, value)| (node, convert(value))).collect();
-        Lists { offsets: self.offsets.clone(), entries }
+        let entries = scattered(
+            self.entries.len(),
+            self.entries.iter().map(|&(node, value)| (node, convert(value))),
+        );
+        Lists { offsets: scattered(self.offsets.len(), self.offsets.iter().copied()), entries }
     }
 }
 
 fn arc_lists(graph: &Graph, reversed: bool) -> Lists<usize> {
-    let arcs = || {
-        graph
-            .arcs()
-            .filter(|(_, u, v)| u != v)
-            .map(|(arc, u, v)| if reversed { (arc, v, u) } else { (arc, u, v) })
-    };
-    let mut offsets = vec![0; graph.node_count() + 1];
-    arcs().for_each(|(_, u, _)| offsets[u + 1] += 1);
-    (1..offsets.len()).for_each(|node| offsets[node] += offsets[node - 1]);
-    let (mut next, mut entries) = (offsets.clone(), vec![(0, 0); offsets[graph.node_count()]]);
-    for (arc, u, v) in arcs() {
-        entries[next[u]] = (v as u32, arc);
-        next[u] += 1;
-    }
-    Lists { offsets, entries }
+    let from =
+        |u: usize| graph.arcs_of(u).filter(move |arc| arc.1 != u).map(move |(arc, v)| (arc, u, v));
+    let entry = |(arc, u, v)| if reversed { (v, (u as u32, arc)) } else { (u, (v as u32, arc)) };
+    let Grouped { offsets, values } =
+        Grouped::new(graph.node_count(), (0..graph.node_count()).flat_map(from).map(entry));
+    Lists { offsets, entries: values }
 }
 
 /// The graphs to be matched. The left one has no more nodes than the right.
@@ -147,11 +158,15 @@ impl<'a> Pair<'a> {
         let directions = 1 + usize::from(graphs.iter().any(|graph| graph.is_directed()));
         // A graph without edges cannot lack an edge attribute.
         let has_arcs = graphs.iter().all(|graph| graph.arc_count() > 0);
+        let lists =
+            |side: usize| (0..directions).map(|view| arc_lists(graphs[side], view == 1)).collect();
+        let is_large = graphs[0].arc_count() > blocks::PARALLEL_FROM;
+        let views =
+            if is_large { rayon::join(|| lists(0), || lists(1)).into() } else { [0, 1].map(lists) };
         Ok(Self {
             graphs,
             shape: graphs.map(Graph::node_count),
-            views: graphs
-                .map(|graph| (0..directions).map(|view| arc_lists(graph, view == 1)).collect()),
+            views,
             nodes: Channels::new(graphs.map(Graph::node_attributes), "node")?,
             arcs: Channels::new(
                 graphs.map(|g| if has_arcs { g.arc_attributes() } else { &[] }),
@@ -169,7 +184,8 @@ impl<'a> Pair<'a> {
 
     /// Whether a graph's arcs differ in weight.
     pub fn has_weights(&self, side: usize) -> bool {
-        self.weights(side).zip(self.weights(side).skip(1)).any(|(a, b)| a != b)
+        self.graphs[side].is_weighted()
+            && self.weights(side).zip(self.weights(side).skip(1)).any(|(a, b)| a != b)
     }
 
     /// The weights to a power, with their signs, scaled to a mean magnitude of one.
@@ -210,9 +226,10 @@ impl<'a> Pair<'a> {
     /// The left arcs that `partners` takes to right arcs, each with that arc.
     pub fn shared_arcs(&self, partners: &[u32]) -> impl Iterator<Item = [usize; 2]> {
         let [left, right] = self.graphs;
-        let matched = left.arcs().filter(|&(_, u, v)| partners[u] != NONE && partners[v] != NONE);
-        matched.filter_map(|(arc, u, v)| {
-            Some([arc, right.arc(partners[u] as usize, partners[v] as usize)?])
+        pairs_of(partners).flat_map(move |[u, a]| {
+            right.look_ahead(&partners[u..]);
+            left.arcs_of(u)
+                .filter_map(move |(arc, v)| Some([arc, right.arc(a, partners[v] as usize)?]))
         })
     }
 

@@ -6,6 +6,11 @@
 use std::collections::VecDeque;
 
 use super::pair::{Lists, mix};
+use crate::grouped::Grouped;
+use crate::matching::NONE;
+use crate::{Control, Result};
+
+const HASH_ROUNDS: usize = 5;
 
 /// A graph whose nodes and arcs have colours that a copy must share.
 #[derive(Clone)]
@@ -37,13 +42,15 @@ pub(super) struct Partition<'a> {
     sides: [Side<'a>; 2],
     cells: Vec<Cell>,
     queue: VecDeque<usize>,
+    /// A long refinement fails once this is cancelled.
+    control: &'a Control,
     /// Arcs and nodes visited so far.
     pub work: usize,
 }
 
 impl<'a> Partition<'a> {
     /// The coarsest stable colouring of two graphs of one size, unless it tells them apart.
-    pub fn new(graphs: [&'a Coloured; 2]) -> Option<Self> {
+    pub fn new(graphs: [&'a Coloured; 2], control: &'a Control) -> Option<Self> {
         let n = graphs[0].nodes.len();
         let side = |graph: &'a Coloured| Side {
             graph,
@@ -54,7 +61,8 @@ impl<'a> Partition<'a> {
             touched: (0..n as u32).collect(),
         };
         let cells = vec![Cell { start: 0, end: n, parent: 0, queued: true }];
-        let mut partition = Self { sides: graphs.map(side), cells, queue: [0].into(), work: 0 };
+        let mut partition =
+            Self { sides: graphs.map(side), cells, queue: [0].into(), control, work: 0 };
         (partition.split_touched() && partition.refine()).then_some(partition)
     }
 
@@ -110,7 +118,10 @@ impl<'a> Partition<'a> {
                     }
                 }
             }
-            if !self.split_touched() {
+            let cells = self.cells.len();
+            if !self.split_touched()
+                || self.cells.len() / 8192 > cells / 8192 && self.control.check().is_err()
+            {
                 self.queue.drain(..).for_each(|cell| self.cells[cell].queued = false);
                 return false;
             }
@@ -173,10 +184,68 @@ impl<'a> Partition<'a> {
 
 impl Coloured {
     /// For each node, how many nodes cannot be told from it, itself included.
-    pub fn look_alikes(&self) -> Vec<usize> {
+    pub fn look_alikes(&self, control: &Control) -> Result<Vec<usize>> {
+        // A few rounds of hashing tell most nodes apart, and only the rest need the exact refinement.
+        let (mut colours, mut tied) =
+            (self.nodes.clone(), (0..self.nodes.len()).collect::<Vec<_>>());
+        for round in 0..HASH_ROUNDS {
+            control.check()?;
+            let hash = |&node: &usize| {
+                self.views.iter().for_each(|view| view.look_beyond(node, &colours));
+                let around =
+                    self.views.iter().zip(0..).flat_map(|(view, way)| {
+                        view.of(node).iter().map(move |entry| (way, entry))
+                    });
+                let sum = around.fold(0u64, |sum, (way, &(other, arc))| {
+                    sum.wrapping_add(mix(colours[other as usize] ^ way, arc))
+                });
+                (mix(colours[node], sum), node)
+            };
+            let mut keys: Vec<_> = tied.iter().map(hash).collect();
+            keys.iter().for_each(|&(colour, node)| colours[node] = colour);
+            // The last round leaves no node out, so that those left out are part of their neighbours' colours.
+            if round > 1 && round + 1 < HASH_ROUNDS {
+                keys.sort_unstable();
+                tied = keys
+                    .chunk_by(|a, b| a.0 == b.0)
+                    .filter(|same| same.len() > 1)
+                    .flatten()
+                    .map(|key| key.1)
+                    .collect();
+                tied.sort_unstable();
+            }
+        }
+        let mut places = vec![NONE; colours.len()];
+        tied.iter().zip(0..).for_each(|(&node, place)| places[node] = place);
+        let among = |view: &Lists<u64>| {
+            let own = |(place, &node): (usize, &usize)| {
+                view.of(node).iter().map(move |entry| (place, entry))
+            };
+            let entries = tied
+                .iter()
+                .enumerate()
+                .flat_map(own)
+                .map(|(place, &(other, arc))| (place, (places[other as usize], arc)));
+            let Grouped { offsets, values } =
+                Grouped::new(tied.len(), entries.filter(|entry| entry.1.0 != NONE));
+            Lists { offsets, entries: values }
+        };
+        let rest = Self {
+            nodes: tied.iter().map(|&node| colours[node]).collect(),
+            views: self.views.iter().map(among).collect(),
+        };
+        let counts = if tied.is_empty() { Vec::new() } else { rest.count_look_alikes(control) };
+        control.check()?;
+        Ok(places
+            .into_iter()
+            .map(|place| counts.get(place as usize).map_or(1, |&count| count))
+            .collect())
+    }
+
+    fn count_look_alikes(&self, control: &Control) -> Vec<usize> {
         const TRIALS: usize = 12;
         let n = self.nodes.len();
-        let Some(mut partition) = Partition::new([self, self]) else { return vec![1; n] };
+        let Some(mut partition) = Partition::new([self, self], control) else { return vec![1; n] };
         let mut counts: Vec<usize> = (0..n).map(|node| partition.candidates(node).len()).collect();
         // Refinement sees one colour in any regular graph. Trying some pairs shows how many are alike.
         let (mark, budget) = (partition.mark(), 3 * partition.work + 300_000);

@@ -12,13 +12,16 @@ use super::pair::{Pair, mix};
 use super::posterior::{Posterior, Run};
 use super::relaxation::{Recipe, Relaxation};
 use super::symmetry::symmetries;
-use super::{MatchOptions, Transform};
-use crate::matching::{NONE, inverse, pairs_of};
+use super::{MatchOptions, Transform, frames};
+use crate::matching::{NONE, complete, inverse, pairs_of};
 use crate::solvers::{Method, Rrwm, Solution};
 use crate::{
     Control, Error, Graph, Matching, Neighbourhood, Objective, Points, Report, Result, Status,
 };
 use crate::{memory, statistics};
+
+/// Beyond this many pairs, a transform is sought first.
+const MOST_DENSE: f64 = 1e6;
 
 /// A matching of points. Its objective is the root mean square distance between the transformed left
 /// points and their partners.
@@ -45,8 +48,6 @@ pub fn match_points(
         );
         return Err(Error::invalid("points", problem, "give both the same axes"));
     }
-    let work = || format!("matching {} points with {}", a.len(), b.len());
-    memory::reserve(BYTES_PER_PAIR * a.len() as f64 * b.len() as f64, work)?;
     let [(left, from, left_unit), (right, to, right_unit)] = [a, b].map(Points::normalised);
     let mut matching = match a.len() <= b.len() {
         true => match_normalised([&left, &right], options, control)?,
@@ -73,6 +74,43 @@ pub fn match_points(
     Ok(PointMatching { matching, transform })
 }
 
+/// Matches large sets without a score on every pair, if one transform brings many of their points together.
+fn match_clouds(
+    points: [&Points; 2],
+    options: &MatchOptions,
+    control: &Control,
+) -> Result<Option<Matching>> {
+    let evidence = Evidence::new(points.map(Points::len), &Default::default(), None);
+    let geometry = Geometry::new(points, &evidence);
+    let Some(fit) = frames::search(points, geometry.spacing, &control.portion(0.6))? else {
+        return Ok(None);
+    };
+    let is_found = fit.score > 0.25;
+    if !is_found && control.spent() < 0.5 {
+        return Ok(None);
+    }
+    let (mut partners, chances) = geometry.refine_nearby(&fit.transform, &control.portion(0.6))?;
+    let trust =
+        f64::from(is_found) / (1 + symmetries(points[1], 0.4 * geometry.spacing).len()) as f64;
+    if options.complete {
+        complete(&mut partners, points[1].len());
+    }
+    let status =
+        if is_found && control.spent() < 0.7 { Status::Converged } else { Status::TimeLimit };
+    let report = Report {
+        objective: Objective::Real(0.0),
+        status,
+        iterations: 1,
+        method: options.method.name(),
+    };
+    let confidence = pairs_of(&partners).map(|[i, _]| trust * chances[i]).collect();
+    Ok(Some(Matching {
+        pairs: pairs_of(&partners).collect(),
+        confidence: Some(confidence),
+        report,
+    }))
+}
+
 /// The left set is no larger than the right.
 fn match_normalised(
     points: [&Points; 2],
@@ -80,6 +118,18 @@ fn match_normalised(
     control: &Control,
 ) -> Result<Matching> {
     let (shape, seeds) = (points.map(Points::len), vec![NONE; points[0].len()]);
+    let pairs = shape[0] as f64 * shape[1] as f64;
+    let is_plain =
+        options.method == Method::Auto && points.iter().all(|set| set.attributes.is_empty());
+    if is_plain
+        && pairs > MOST_DENSE
+        && let Some(matching) = match_clouds(points, options, control)?
+    {
+        return Ok(matching);
+    }
+    memory::reserve(BYTES_PER_PAIR * pairs, || {
+        format!("matching {} points with {}", shape[0], shape[1])
+    })?;
     let graphs_of = |kind| {
         Ok::<_, Error>([Graph::from_points(points[0], kind)?, Graph::from_points(points[1], kind)?])
     };
@@ -113,10 +163,14 @@ fn match_normalised(
         };
         match number {
             0 => Ok(first.partners.clone()),
-            1 => geometry.nearest_unmoved(control),
+            1 => match frames::search(points, geometry.spacing, solving)? {
+                Some(fit) => geometry.nearest_moved(&fit.transform, control),
+                None => geometry.nearest_unmoved(control),
+            },
+            3 => geometry.nearest_unmoved(control),
             2 if shape[1] <= 64 => on_graphs(Neighbourhood::Complete),
             2 => on_graphs(Neighbourhood::Nearest(10)),
-            _ => Ok(relaxation.anneal(&Recipe::nth(number - 3), options.seed, solving)?.partners),
+            _ => Ok(relaxation.anneal(&Recipe::nth(number - 4), options.seed, solving)?.partners),
         }
     };
     let run_from = |number: usize, partners: Vec<u32>| {
@@ -161,9 +215,12 @@ fn match_normalised(
     let posterior = Posterior::new(&runs);
     // Under deformation, who neighbours whom says more than where a point was expected.
     let shared = |partners: &[u32]| pair.shared_arcs(partners).count();
-    let keep_graph_answer = shared(&first.partners)
-        > shared(&refined[best]).max(graphs[0].arc_count() * 3 / 4)
-        && geometry.is_deformed(&refined[best]);
+    let [by_graph, by_place] = [&first.partners, &refined[best]]
+        .map(|own| shared(own) as f32 / graphs[0].arc_count() as f32);
+    // The more edges that answer conserves, the more close pairs it may give up.
+    let bearable = if by_graph > by_place + 0.04 { 0.4 } else { 1e-3 };
+    let keep_graph_answer = by_graph > by_place.max(0.75)
+        && geometry.sacrifice(&refined[best], &first.partners) < bearable;
     let mut solution = match auto {
         true => Solution {
             partners: if keep_graph_answer { first.partners } else { refined[best].clone() },
@@ -172,8 +229,15 @@ fn match_normalised(
         },
         false => first,
     };
-    if options.partial {
-        posterior.drop_partnerless(&mut solution.partners);
+    if options.partial || auto && !options.complete {
+        let mut kept = solution.partners.clone();
+        posterior.drop_partnerless(&mut kept);
+        // Points that are far from where they were expected, but among their old neighbours, have only moved.
+        let touched =
+            graphs[0].arcs().filter(|&(_, u, v)| kept[u] == NONE || kept[v] == NONE).count();
+        if ((shared(&solution.partners) - shared(&kept)) as f32) < 0.75 * touched as f32 {
+            solution.partners = kept;
+        }
     }
     report.status = if control.expired()? { Status::TimeLimit } else { solution.status };
     report.iterations = solution.iterations;

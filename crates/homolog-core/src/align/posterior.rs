@@ -21,7 +21,7 @@ pub(super) struct Run {
     pub score: f64,
     /// Of the best matching, as in [`EdgeModel`].
     pub noise: f32,
-    samples: Vec<Vec<u32>>,
+    pub samples: Vec<Vec<u32>>,
 }
 
 impl Run {
@@ -51,7 +51,7 @@ impl Run {
     }
 
     /// The share of the left nodes that have the same partner in both runs.
-    fn overlap(&self, other: &Self) -> f64 {
+    pub fn overlap(&self, other: &Self) -> f64 {
         crate::statistics::mean(self.best.iter().zip(&other.best).map(|(a, b)| f64::from(a == b)))
     }
 

@@ -2,6 +2,7 @@
 
 use super::Transform;
 use crate::Points;
+use crate::graph::Tree;
 
 const MOST_SYMMETRIES: usize = 7;
 const MOST_TRIALS: usize = 400;
@@ -35,13 +36,12 @@ pub(super) fn symmetries(points: &Points, tolerance: f64) -> Vec<Vec<u32>> {
         anchors.push(anchor);
     }
 
+    let tree = Tree::new(points);
     let image = |trial: &Vec<[usize; 2]>| -> Option<Vec<u32>> {
         let transform = Transform::fit([points; 2], trial);
         let landing = |a: usize| {
             let moved = transform.apply(points.point(a));
-            let (square, nearest) = (0..points.len())
-                .map(|b| (points.squared_distance(b, &moved), b))
-                .min_by(|a, b| a.0.total_cmp(&b.0))?;
+            let (square, nearest) = tree.nearest(&moved, 1).pop()?;
             (square <= tolerance * tolerance).then_some(nearest as u32)
         };
         (0..points.len()).map(landing).collect()

@@ -40,7 +40,7 @@ impl Transform {
     }
 
     /// The least-squares fit to some pairs (Umeyama 1991).
-    pub(super) fn fit(points: [&Points; 2], pairs: &[[usize; 2]]) -> Self {
+    pub(crate) fn fit(points: [&Points; 2], pairs: &[[usize; 2]]) -> Self {
         let d = points[0].dimension();
         let centres = [0, 1].map(|side| {
             let axis = |k: usize| {

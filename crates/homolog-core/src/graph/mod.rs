@@ -249,8 +249,13 @@ impl Graph {
     }
 
     /// Each `(arc, target)` that starts at `node`.
-    pub fn arcs_of(&self, node: usize) -> impl Iterator<Item = (usize, usize)> {
+    pub fn arcs_of(&self, node: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
         self.arcs_from(node).zip(self.neighbours(node).iter().map(|&target| target as usize))
+    }
+
+    /// Starts to load the neighbours of the `nodes` that are soon to be read, in turn.
+    pub(crate) fn look_ahead(&self, nodes: &[u32]) {
+        homolog_kernels::memory::prefetch_lists(&self.offsets, &self.targets, nodes);
     }
 
     /// Every `(arc, source, target)`.

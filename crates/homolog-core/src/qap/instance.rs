@@ -87,14 +87,19 @@ impl Instance {
         let csr = |matrix: ndarray::ArrayView2<f64>| {
             csr_from_fn(matrix.nrows(), |i, j| if i == j { 0.0 } else { matrix[[i, j]] as f32 })
         };
-        let both_ways = |(a, b): &(Array2<f64>, Array2<f64>)| match (a == a.t(), b == b.t()) {
-            (true, _) => vec![(csr(a.view()), csr((b + &b.t()).view()))],
-            (_, true) => vec![(csr((a + &a.t()).view()), csr(b.view()))],
-            _ => vec![(csr(a.view()), csr(b.view())), (csr(a.t()), csr(b.t()))],
-        };
+        let terms = terms.iter().flat_map(|(a, b)| both_ways(a, b));
         (
-            AdjacencyAffinity::new(terms.iter().flat_map(both_ways).collect()),
+            AdjacencyAffinity::new(terms.map(|[a, b]| (csr(a.view()), csr(b.view()))).collect()),
             linear.iter().map(|&value| value as f32).collect(),
         )
+    }
+}
+
+/// Pairs (A, B) whose A·X·Bᵀ add up to the gradient. One is enough if either matrix is symmetric.
+pub(super) fn both_ways(a: &Array2<f64>, b: &Array2<f64>) -> Vec<[Array2<f64>; 2]> {
+    match (a == a.t(), b == b.t()) {
+        (true, _) => vec![[a.clone(), b + &b.t()]],
+        (_, true) => vec![[a + &a.t(), b.clone()]],
+        _ => vec![[a.clone(), b.clone()], [a.t().to_owned(), b.t().to_owned()]],
     }
 }

@@ -1,29 +1,31 @@
-//! Quadratic assignment, on two matrices or on a written-out affinity.
+//! Quadratic assignment, on two matrices, on a written-out affinity, or on a sparse list of costs.
 
 mod explicit;
+pub(crate) mod fusion;
 mod instance;
+mod portfolio;
+pub(crate) mod restarts;
+mod sparse;
 mod swaps;
 
-use homolog_kernels::blocks;
-use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 pub use explicit::qap_affinity;
+pub use fusion::qap_sparse;
 use instance::Instance;
+pub use sparse::SparseProblem;
 
 use crate::error::require;
 use crate::matching::{inverse, pairs_of};
-use crate::solvers::{FrankWolfe, Method, Problem, Solution, exhaustive};
-use crate::{
-    Control, Error, Matching, Objective, Report, Result, Scores, Status, memory, seed_partners,
-};
+use crate::solvers::{Method, Problem, Solution, exhaustive};
+use crate::{Control, Error, Matching, Objective, Report, Result, Scores, memory, seed_partners};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct QapOptions {
     pub maximize: bool,
     pub method: Method,
-    /// In seconds. The best answer so far is returned soon after.
+    /// In seconds. `auto` uses this time, unless it finds the same value again and again.
     pub time_limit: Option<f64>,
     /// Of the random numbers.
     pub seed: u64,
@@ -69,7 +71,10 @@ pub fn qap(
     let bytes = 120.0 * n as f64 * m as f64 + 70.0 * ((n as f64).powi(2) + (m as f64).powi(2));
     memory::reserve(bytes, || format!("a quadratic assignment of {n} items to {m}"))?;
 
+    let start = std::time::Instant::now();
     let instance = Instance::new([a, b], terms, options.maximize);
+    // Rounding and the objective take a few times as long as that did.
+    let control = &control.sooner(3.0 * start.elapsed().as_secs_f64());
     let (solution, method) =
         solve(&instance, &if n > m { inverse(&seeds, m) } else { seeds }, options, control)?;
     let partners = if n > m { inverse(&solution.partners, n) } else { solution.partners.clone() };
@@ -123,29 +128,8 @@ fn solve(
             solver.solve(&problem, first_start(), control)?
         }
         Method::Auto => {
-            let starts = (4e7 / (n * m * m) as f64).clamp(2.0, 16.0) as usize;
-            let solutions = blocks::map((0..starts as u64).collect(), |number| {
-                if number > 0 && control.expired()? {
-                    return Ok(None);
-                }
-                let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(
-                    options.seed.wrapping_mul(64).wrapping_add(number),
-                );
-                let start = match number {
-                    0 => first_start(),
-                    _ => problem.soften((0..n * m).map(|_| 4.0 * rng.random::<f32>()).collect()),
-                };
-                let relaxed =
-                    FrankWolfe::default().solve(&problem, start, &control.portion(0.6))?;
-                swaps::tabu_search(instance, seeds, relaxed.partners, rng, control).map(Some)
-            });
-            let solutions = solutions.into_iter().collect::<Result<Vec<_>>>()?;
-            let best = solutions
-                .into_iter()
-                .flatten()
-                .max_by(|a, b| instance.value(a).total_cmp(&instance.value(b)));
-            let status = if control.expired()? { Status::TimeLimit } else { Status::Converged };
-            Solution { partners: best.unwrap_or_default(), status, iterations: starts }
+            let landscape = swaps::Landscape::new(instance, seeds);
+            portfolio::solve(landscape, &problem, &first_start(), options.seed, control)?
         }
         method => method.solve(&problem, control)?,
     };

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Weights;
 use crate::error::require;
+use crate::grouped::Grouped;
 use crate::matching::NONE;
 use crate::{Control, Error, Result, memory};
 
@@ -32,17 +33,9 @@ pub struct Coarsening {
     pub parents: Vec<Vec<u32>>,
 }
 
-/// The items of each group in rising order, and where each group starts among them.
-fn members(groups: &[u32], count: usize) -> (Vec<u32>, Vec<usize>) {
-    let mut starts = vec![0; count + 1];
-    groups.iter().for_each(|&group| starts[group as usize + 1] += 1);
-    (0..count).for_each(|group| starts[group + 1] += starts[group]);
-    let (mut next, mut items) = (starts.clone(), vec![0; groups.len()]);
-    for (item, &group) in (0..).zip(groups) {
-        items[next[group as usize]] = item;
-        next[group as usize] += 1;
-    }
-    (items, starts)
+/// The items of each group, in rising order.
+fn members(groups: &[u32], count: usize) -> Grouped<u32> {
+    Grouped::new(count, groups.iter().map(|&group| group as usize).zip(0..))
 }
 
 impl Weights {
@@ -68,9 +61,9 @@ impl Weights {
 
     /// The graph on the `count` parents, with the weights between their children summed.
     fn merged(&self, parents: &[u32], count: usize) -> Self {
-        let (children, starts) = members(parents, count);
+        let children = members(parents, count);
         let row = |own: usize| {
-            let children = children[starts[own]..starts[own + 1]].iter();
+            let children = children.of(own).iter();
             let arcs = children.flat_map(|&u| self.matrix.entries(u as usize));
             let mut row: Vec<_> =
                 arcs.map(|(v, w)| (parents[v] as usize, w)).filter(|arc| arc.0 != own).collect();
@@ -120,8 +113,9 @@ impl Coarsening {
     /// Adds the level that `parents` describes.
     pub fn add_level(&mut self, parents: Vec<u32>) -> Result<()> {
         let (finer, count) = (&self.graphs[self.parents.len()], parent_count(&parents));
-        let is_binary =
-            || members(&parents, count).1.windows(2).all(|at| (1..=2).contains(&(at[1] - at[0])));
+        let is_binary = || {
+            members(&parents, count).offsets.windows(2).all(|at| (1..=2).contains(&(at[1] - at[0])))
+        };
         if parents.len() != finer.node_count() || count > parents.len() || !is_binary() {
             return Err(Error::invalid(
                 "parents",
@@ -157,10 +151,9 @@ impl Coarsening {
         memory::reserve(32.0 * slots, || format!("a tree of {slots} slots"))?;
         let mut order: Vec<_> = (0..roots as u32).map(Some).collect();
         for parents in self.parents[level..].iter().rev() {
-            let (children, starts) = members(parents, parent_count(parents));
+            let children = members(parents, parent_count(parents));
             let both = |slot: Option<u32>| {
-                let own =
-                    slot.map_or(&[][..], |k| &children[starts[k as usize]..starts[k as usize + 1]]);
+                let own = slot.map_or(&[][..], |k| children.of(k as usize));
                 [own.first().copied(), own.get(1).copied()]
             };
             order = order.into_iter().flat_map(both).collect();
@@ -177,7 +170,7 @@ impl Coarsening {
         for level in (0..last).rev() {
             let parents: Vec<u32> =
                 self.parents[level].iter().map(|&k| places[k as usize]).collect();
-            order = members(&parents, places.len()).0;
+            order = members(&parents, places.len()).values;
             places = crate::matching::inverse(&order, order.len());
             sorted.parents[level] = order.iter().map(|&u| parents[u as usize]).collect();
             sorted.graphs[level] = self.graphs[level].merged(&places, places.len());
@@ -194,10 +187,9 @@ impl Coarsening {
     ) -> Result<Array3<f32>> {
         let (owners, count) =
             (self.ancestors(levels.clone())?, self.graphs[levels.end].node_count());
-        let (x, (items, starts)) =
-            (super::filter::checked("x", &x, owners.len())?, members(&owners, count));
+        let (x, items) = (super::filter::checked("x", &x, owners.len())?, members(&owners, count));
         Ok(Array3::from_shape_fn((x.dim().0, count, x.dim().2), |(signal, group, channel)| {
-            let own = &items[starts[group]..starts[group + 1]];
+            let own = items.of(group);
             let values = own.iter().map(|&node| x[(signal, node as usize, channel)]);
             match kind {
                 Pooling::Max => values.fold(f32::MIN, f32::max),

@@ -1,0 +1,233 @@
+//! Finds the rotation, scale and shift between point sets with many outliers, from local frames.
+//!
+//! A point and its neighbours fix a frame. The coordinates of the other neighbours in that frame do not depend on
+//! the transform, so two frames in which many of them coincide propose one.
+
+use homolog_kernels::blocks;
+
+use super::Transform;
+use crate::graph::Tree;
+use crate::{Control, Points, Result};
+
+/// The neighbours that are compared on the left, and those among which they are sought on the right.
+const NEIGHBOURS: [usize; 2] = [10, 16];
+/// The proposals that are followed up.
+const PROPOSALS: usize = 12;
+/// How close two neighbours must be, as a share of the frame's first axis.
+const TOLERANCE: f32 = 0.22;
+
+type Vector = [f32; 3];
+
+/// A centre and the points that span its axes, and the neighbours' coordinates by axis.
+struct Frame {
+    corners: [usize; 3],
+    /// The second corner's coordinates, which a partner frame must share.
+    shape: [f32; 2],
+    axes: [[f32; NEIGHBOURS[1]]; 3],
+}
+
+fn dot(a: Vector, b: Vector) -> f32 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+/// The frames at `centre` whose first axis leads to one of the neighbours with these `ranks`. In space, the second
+/// leads towards another of the `seconds` nearest.
+fn frames(
+    points: &Points,
+    tree: &Tree,
+    centre: usize,
+    ranks: std::ops::Range<usize>,
+    seconds: usize,
+) -> (Vec<usize>, Vec<Frame>) {
+    let near: Vec<usize> =
+        tree.neighbours(points, centre, NEIGHBOURS[1]).into_iter().map(|near| near.1).collect();
+    let offset = |&k: &usize| -> Vector {
+        std::array::from_fn(|axis| {
+            points.point(k).get(axis).map_or(0.0, |at| (at - points.point(centre)[axis]) as f32)
+        })
+    };
+    let (offsets, mut found): (Vec<Vector>, _) = (near.iter().map(offset).collect(), Vec::new());
+    for first in ranks.filter(|&rank| offsets.get(rank).is_some_and(|&own| dot(own, own) > 0.0)) {
+        let (x, square) = (offsets[first], dot(offsets[first], offsets[first]));
+        let others = (0..seconds.min(near.len())).filter(|&second| second != first);
+        for second in if points.dimension() == 2 { vec![first] } else { others.collect() } {
+            let towards = if second == first { [-x[1], x[0], 0.0] } else { offsets[second] };
+            let along = dot(towards, x) / square;
+            let y: Vector = std::array::from_fn(|axis| towards[axis] - along * x[axis]);
+            let height = (dot(y, y) / square).sqrt();
+            if height > 0.3 {
+                let y = y.map(|part| part / height);
+                let z = [[1, 2], [2, 0], [0, 1]]
+                    .map(|[a, b]| (x[a] * y[b] - x[b] * y[a]) / square.sqrt());
+                let axes = [x, y, z].map(|axis| {
+                    std::array::from_fn(|k| {
+                        offsets.get(k).map_or(1e6, |&own| dot(own, axis) / square)
+                    })
+                });
+                found.push(Frame {
+                    corners: [centre, near[first], near[second]],
+                    shape: [along, height],
+                    axes,
+                });
+            }
+        }
+    }
+    (near, found)
+}
+
+/// For each left neighbour, how well the closest right one fits, from 0 to 1, and which that is.
+#[inline]
+fn fits(
+    ours: &Frame,
+    theirs: &Frame,
+    signs: Vector,
+    count: usize,
+) -> impl Iterator<Item = [f32; NEIGHBOURS[1]]> {
+    (0..count).map(move |k| {
+        let square = |other: usize| {
+            (0..3)
+                .map(|axis| (signs[axis] * ours.axes[axis][k] - theirs.axes[axis][other]).powi(2))
+                .sum::<f32>()
+        };
+        std::array::from_fn(|other| 1.0 - square(other) / (TOLERANCE * TOLERANCE))
+    })
+}
+
+/// Sets of pairs that each suggest a transform, the most promising first.
+fn proposals(
+    points: [&Points; 2],
+    trees: [&Tree; 2],
+    anchors: &[usize],
+    control: &Control,
+) -> Result<Vec<Vec<[usize; 2]>>> {
+    let (is_flat, few) = (points[0].dimension() == 2, points[0].len() < 8);
+    let own = |&centre: &usize| {
+        let (near, mut found) =
+            frames(points[0], trees[0], centre, if few { 0..4 } else { 2..5 }, 5);
+        let step = found.len().div_ceil(4).max(1);
+        found = found.into_iter().step_by(step).collect();
+        (near, found)
+    };
+    let ours: Vec<_> = anchors.iter().map(own).collect();
+    let parts =
+        blocks::map((0..points[1].len()).collect::<Vec<_>>().chunks(32).collect(), |centres| {
+            let mut best = Vec::<(f32, Vec<[usize; 2]>)>::new();
+            for &centre in centres.iter().take(if control.expired()? { 0 } else { usize::MAX }) {
+                let (their_near, theirs) = frames(points[1], trees[1], centre, 0..9, 9);
+                for (near, frame) in ours
+                    .iter()
+                    .flat_map(|(near, frames)| frames.iter().map(move |frame| (near, frame)))
+                {
+                    let count = near.len().min(NEIGHBOURS[0]);
+                    let alike = theirs.iter().filter(|other| {
+                        (0..2).all(|k| (frame.shape[k] - other.shape[k]).abs() < TOLERANCE)
+                    });
+                    for (other, mirror) in alike.flat_map(|other| [(other, 1.0), (other, -1.0)]) {
+                        let signs = if is_flat { [1.0, mirror, 1.0] } else { [1.0, 1.0, mirror] };
+                        let score: f32 = fits(frame, other, signs, count)
+                            .map(|row| {
+                                row.into_iter().fold(0.0, |a: f32, b| if b > a { b } else { a })
+                            })
+                            .sum();
+                        if best.get(PROPOSALS - 1).is_none_or(|last| score > last.0) {
+                            let closest = |(row, &i): ([f32; NEIGHBOURS[1]], &usize)| {
+                                let at = (0..their_near.len())
+                                    .filter(|&at| row[at] > 0.0)
+                                    .max_by(|&a, &b| row[a].total_cmp(&row[b]))?;
+                                Some([i, their_near[at]])
+                            };
+                            let pairs = fits(frame, other, signs, count)
+                                .zip(near)
+                                .filter_map(closest)
+                                .chain([[frame.corners[0], centre]])
+                                .collect();
+                            best.insert(
+                                best.partition_point(|known| known.0 >= score),
+                                (score, pairs),
+                            );
+                            best.truncate(PROPOSALS);
+                        }
+                    }
+                }
+            }
+            Ok(best)
+        });
+    let mut best = parts.into_iter().collect::<Result<Vec<_>>>()?.concat();
+    best.sort_by(|a, b| b.0.total_cmp(&a.0));
+    Ok(best.into_iter().take(PROPOSALS).map(|proposal| proposal.1).collect())
+}
+
+/// A transform, and how many left points it takes close to a right one, each counted by how close.
+pub(super) struct Fit {
+    pub transform: Transform,
+    pub score: f64,
+}
+
+/// Fits a proposal to ever more of the points around it.
+fn spread(
+    points: [&Points; 2],
+    trees: [&Tree; 2],
+    mut pairs: Vec<[usize; 2]>,
+    spacing: f64,
+) -> Fit {
+    let (centre, mut count) = (points[0].point(pairs[pairs.len() - 1][0]), NEIGHBOURS[0]);
+    let (mut fit, n) =
+        (Fit { transform: Transform::fit(points, &pairs), score: 0.0 }, points[0].len());
+    let mut order: Vec<_> =
+        (0..n).map(|i| (points[0].squared_distance(i, centre).to_bits(), i)).collect();
+    order.sort_unstable();
+    while count < 4 * n {
+        count *= 2;
+        let tried = order[..count.min(n)].iter().step_by(1 + count.min(n) / 400);
+        let landing = |&(_, i): &(u64, usize)| {
+            trees[1]
+                .nearest(&fit.transform.apply(points[0].point(i)), 1)
+                .first()
+                .map(|&(square, a)| (a, square.to_bits(), i))
+        };
+        let mut landings: Vec<_> = tried
+            .clone()
+            .filter_map(landing)
+            .filter(|landing| f64::from_bits(landing.1) < (0.6 * spacing).powi(2))
+            .collect();
+        // Many points on one partner would reward a transform that shrinks everything.
+        landings.sort_unstable();
+        landings.dedup_by_key(|landing| landing.0);
+        let closeness = landings
+            .iter()
+            .map(|landing| (-f64::from_bits(landing.1) / (0.3 * spacing).powi(2)).exp());
+        fit.score = closeness.sum::<f64>() / tried.count() as f64;
+        if landings.len() > points[0].dimension() {
+            pairs = landings.iter().map(|landing| [landing.2, landing.0]).collect();
+            fit.transform = Transform::fit(points, &pairs);
+        }
+    }
+    fit
+}
+
+/// For two or three dimensions. `spacing` is the usual distance between right points.
+pub(super) fn search(points: [&Points; 2], spacing: f64, control: &Control) -> Result<Option<Fit>> {
+    const ANCHORS: usize = 8;
+    if !(2..=3).contains(&points[0].dimension()) {
+        return Ok(None);
+    }
+    let (trees, n, mut best) = (points.map(Tree::new), points[0].len(), None::<Fit>);
+    let rounds = n.div_ceil(ANCHORS).min(6);
+    for round in 0..rounds {
+        let anchors: Vec<usize> = (0..ANCHORS)
+            .map(|k| (k * rounds + round) * n.max(ANCHORS * rounds) / (ANCHORS * rounds))
+            .filter(|&i| i < n)
+            .collect();
+        let found = proposals(points, trees.each_ref(), &anchors, control)?;
+        let fits = blocks::map(found, |pairs| spread(points, trees.each_ref(), pairs, spacing));
+        best = fits.into_iter().chain(best).max_by(|a, b| a.score.total_cmp(&b.score));
+        if best
+            .as_ref()
+            .is_some_and(|best| best.score > if n > 1000 { 0.25 } else { 0.5 } && n >= 20)
+            || control.expired()?
+        {
+            break;
+        }
+    }
+    Ok(best)
+}
