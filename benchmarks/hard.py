@@ -141,15 +141,22 @@ def many() -> Table:
     table = [["20 copies", "homolog", "time", "cao", "ratio", "mgm_floyd", "ratio"]]
     for n, noise, weighted in [(10, 0.15, True), (15, 0.2, True), (15, 0.05, False)]:
         runs = []
-        for seed in range(2):
+        for seed in range(5):
             matrices, orders = cases.copies(20, n, noise, weighted, seed)
             found, seconds = timed(partial(homolog.match_many, matrices))
             run = [*cases.many_scores(found, orders), seconds]
             affinity = affinities(matrices)
             for solve in (pygmtools.cao, pygmtools.mgm_floyd):
-                x, seconds = timed(partial(solve, affinity))
-                run += [*cases.many_scores(x, orders), seconds]
+                try:
+                    x, seconds = timed(partial(solve, affinity))
+                    run += [*cases.many_scores(x, orders), seconds]
+                except RuntimeError:
+                    run += [np.nan] * 3
             runs.append(run)
+            # A case on which a peer fails counts for nobody.
+            runs = [own for own in runs if not np.isnan(own).any()]
+            if len(runs) == 2:
+                break
         means = np.mean(runs, axis=0).reshape(3, 3)
         cells = [
             f"{n} nodes, " + (f"weights ± {noise}" if weighted else f"{noise:.0%} of edges moved")
