@@ -14,6 +14,7 @@ import learned
 import linear
 import photos
 import points
+import reading
 import similarity
 import spectral
 from networks import DATA
@@ -29,7 +30,7 @@ def machine() -> Table:
         f"{name} {version(name)}"
         for name in ("numpy", "scipy", "lapx", "POT", "pygmtools", "torch")
         + ("transformers", "onnxruntime", "kornia", "opencv-python-headless", "faiss-cpu")
-        + ("torch-geometric", "rustworkx", "pylibmgm")
+        + ("torch-geometric", "rustworkx", "pylibmgm", "pandas", "networkx")
     )
     return [
         ["processor", "cores", "peers"],
@@ -42,6 +43,7 @@ SECTIONS: list[Callable[[], Table]] = [
     linear.assignment,
     linear.sinkhorn,
     points.rrwm,
+    reading.reading,
     hard.million,
     hard.outliers,
     hard.patterns,

@@ -29,4 +29,4 @@ def test_a_cut_npy_is_refused(tmp_path):
 def test_numpy_is_the_only_import():
     script = "import homolog, sys; homolog.match([[1]], [[1]]); homolog.scipy; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"scipy", "networkx"} & set(modules)
+    assert not {"scipy", "networkx", "pandas", "igraph", "rdkit", "torch"} & set(modules)

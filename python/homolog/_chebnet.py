@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _convert, _homolog, _networkx
+from . import _adapters, _convert, _homolog, _networkx
 from ._coarsen import Coarsening
 from ._collection import Collection, native, opened
 from ._errors import InputError
@@ -18,7 +18,9 @@ from ._model import Model
 
 
 def _is_graph(value: Any) -> bool:
-    return isinstance(value, Graph) or hasattr(value, "is_multigraph")
+    return (
+        isinstance(value, Graph) or _adapters.is_graph(value) and not hasattr(value, "itertuples")
+    )
 
 
 class ChebNet(Model):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, overload
 
-from . import _convert, _homolog, _networkx
+from . import _adapters, _convert, _homolog, _networkx
 from ._errors import InputError
 from ._graph import Graph
 
@@ -72,7 +72,7 @@ def native(
     source = opened(source, directed)
     if isinstance(source, Collection):
         return source._native
-    if not isinstance(source, Iterable) or hasattr(source, "is_multigraph"):
+    if not isinstance(source, Iterable) or _adapters.is_graph(source):
         raise InputError(f"{argument}: it is one graph; give a list of graphs")
     parts: list[_homolog.Parts] = []
     try:

@@ -25,9 +25,17 @@ Matrix: TypeAlias = NDArray[Any] | tuple[tuple[int, int], Indices, Indices, NDAr
 KINDS: dict[np.dtype[Any], str] = {np.dtype(kind): kind for kind in ("f8", "f4", "i8", "u8")}
 
 
+def _tensor(tensor: Any) -> Any:
+    """A PyTorch tensor's values, on whatever device and in whatever layout and precision."""
+    tensor = tensor.detach().cpu().to_dense()
+    return (tensor.float() if tensor.element_size() < 4 else tensor).numpy()
+
+
 def _numbers(value: object, argument: str) -> NDArray[Any]:
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise InputError(f"{argument}: it has masked entries; fill them in with .filled(value)")
+    if hasattr(value, "detach"):
+        value = _tensor(value)
     try:
         found = np.asarray(value)
         if found.dtype == object:
@@ -64,6 +72,11 @@ def array(value: object, argument: str, ndim: int, *, real: bool = False) -> NDA
 
 def matrix(value: Any, argument: str, *, real: bool = False) -> tuple[Matrix, str]:
     """A dense or SciPy sparse matrix, and the kind of its values."""
+    if hasattr(value, "detach") and "sparse" in str(value.layout) and value.ndim == 2:
+        stored = value.detach().cpu().to_sparse_coo().coalesce()
+        ends, own = stored.indices().numpy().astype(np.uint64), stored.values()
+        own = array(own, argument, 1, real=real)
+        return (tuple(value.shape), ends[0], ends[1], own), KINDS[own.dtype]
     if not hasattr(value, "tocoo"):
         dense = array(value, argument, 2, real=real)
         return dense, KINDS[dense.dtype]

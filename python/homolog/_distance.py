@@ -41,6 +41,9 @@ class Distance:
     _edits: _homolog.Edits = field(repr=False)
     _names: tuple[_convert.Names, _convert.Names] = field(repr=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "edits": self.edits, "_edits": None}
+
     @cached_property
     def edits(self) -> list[Edit]:
         """The path, in an order in which it can be applied."""

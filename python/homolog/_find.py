@@ -16,9 +16,11 @@ from ._homolog import Matching
 class Copies(Sequence[Matching]):
     """The exact copies of a pattern. A symmetric pattern is found once for each symmetry."""
 
-    def __init__(self, native: _homolog.Copies, pattern: Graph, host: Graph) -> None:
+    def __init__(
+        self, native: _homolog.Copies, pattern: Graph, host: Graph, directed: bool | None
+    ) -> None:
         self._native, self._size = native, pattern.node_count
-        self._names = [pattern.names, host.names]
+        self._subject = [pattern.names, host.names], [pattern._parts, host._parts], directed
         #: "optimal" if the search was complete, else "time_limit".
         self.status = native.status
 
@@ -37,7 +39,7 @@ class Copies(Sequence[Matching]):
     def __getitem__(self, index: int | slice) -> Matching | list[Matching]:
         if isinstance(index, slice):
             return [self[k] for k in range(len(self))[index]]
-        return self._native.get(range(len(self))[index], self._names)
+        return self._native.get(range(len(self))[index], *self._subject)
 
     def __repr__(self) -> str:
         return f"<{len(self)} copies, {self.status}>"
@@ -102,11 +104,14 @@ def find(
     12
     """
     small, large = _opened(pattern, directed), _opened(host, directed)
+    directed = None if directed is None else bool(directed)
     lists = bool(all) or limit is not None
     most = _convert.count(limit, "limit") if limit is not None else None if lists else 1
     native = _homolog.Copies(
         [small._parts, large._parts],
-        None if directed is None else bool(directed),
+        directed,
         (bool(induced), most, not lists, time_limit),
     )
-    return Copies(native, small, large) if lists else native.get(0, [small.names, large.names])
+    if lists:
+        return Copies(native, small, large, directed)
+    return native.get(0, [small.names, large.names], [small._parts, large._parts], directed)

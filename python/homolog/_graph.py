@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _convert, _networkx
+from . import _adapters, _convert, _networkx
 from ._errors import InputError
 from ._homolog import Parts, PointSet
 
@@ -17,13 +18,12 @@ Attributes: TypeAlias = list[tuple[str, NDArray[np.float64] | list[str]]]
 class Graph:
     """A checked graph, directed or not, with optional names, weights and attributes.
 
-    `Graph(source)` takes a path, a NumPy or SciPy adjacency matrix, or a NetworkX graph. An
-    asymmetric matrix is a directed graph.
+    `Graph(source)` takes a path; a NumPy, SciPy or PyTorch adjacency matrix; a pandas table of
+    edges or of adjacency; a NetworkX or igraph graph; a PyTorch Geometric `Data`; or an RDKit
+    molecule. An asymmetric matrix is a directed graph.
     """
 
     _parts: Parts
-    #: Each node's name, by index, or None if the nodes have none.
-    names: _convert.Names
     #: Its attributes came with a file or a NetworkX graph, and were not asked for.
     _incidental: bool = False
 
@@ -32,12 +32,18 @@ class Graph:
             source = Graph.read(source)
         if isinstance(source, Graph):
             vars(self).update(vars(source))
-        elif hasattr(source, "is_multigraph"):
-            self._parts, self.names = _networkx.convert(source)
+        elif _adapters.is_graph(source):
+            self._parts, self.names = _adapters.convert(source)
             self._incidental = True
         else:
             self._parts = Parts.from_adjacency(_convert.reals(source, "adjacency matrix"))
             self.names = None
+
+    @cached_property
+    def names(self) -> _convert.Names:
+        """Each node's name, by index, or None if the nodes have none."""
+        names = self._parts.names()
+        return None if names is None else tuple(names)
 
     @classmethod
     def _wrap(cls, parts: Parts, names: Sequence[Hashable] | None) -> "Graph":
@@ -72,6 +78,8 @@ class Graph:
             edge_labels: As `labels`, for each edge.
             edge_features: As `features`, for each edge.
         """
+        edges = _convert.array(edges, "edges", 2) if hasattr(edges, "detach") else edges
+        edges = edges.to_numpy() if hasattr(edges, "itertuples") else edges  # type: ignore[attr-defined]
         numeric = isinstance(edges, np.ndarray) and edges.dtype.kind in "iuf"
         rows: Any = edges if numeric else _convert.rows_of_two(edges, "edges")
         indices: dict[Hashable, int] = {}
@@ -143,8 +151,11 @@ class Graph:
         delimiter: str | None = None,
         header: bool | None = None,
         ignore: Iterable[str] = (),
+        source: str | None = None,
+        target: str | None = None,
+        weight: str | None = None,
     ) -> "Graph":
-        """Reads an edge list or a .npy adjacency matrix.
+        """Reads a graph in any of the formats of docs/files.md.
 
         Args:
             path: The file.
@@ -153,13 +164,16 @@ class Graph:
             delimiter: The character between cells. By default found from the file.
             header: Whether the first row names the columns. By default found from the file.
             ignore: The names of columns to leave out.
+            source: The name of that column, if it is not a usual one. So are `target` and `weight`.
         """
         if delimiter is not None and len(delimiter.encode()) != 1:
             raise InputError(f"delimiter: {delimiter!r} is not allowed; use one ASCII character")
         ignored = [ignore] if isinstance(ignore, str) else list(ignore)
-        table = (None if delimiter is None else ord(delimiter), header, ignored)
-        parts = Parts.read(path, nodes, directed, table)
-        graph = cls._wrap(parts, parts.names())
+        roles = {"source": source, "target": target, "weight": weight}
+        columns = [(role, name) for role, name in roles.items() if name is not None]
+        table = (None if delimiter is None else ord(delimiter), header, ignored, columns)
+        graph = cls.__new__(cls)
+        graph._parts = Parts.read(path, nodes, directed, table)
         graph._incidental = nodes is None
         return graph
 
@@ -177,6 +191,26 @@ class Graph:
     def directed(self) -> bool:
         """Whether edges have a direction."""
         return self._parts.directed
+
+    @property
+    def edges(self) -> NDArray[np.int64]:
+        """The k × 2 indices of each edge's ends."""
+        return self._parts.arrays()[0]
+
+    @property
+    def weights(self) -> NDArray[np.float64] | None:
+        """Each edge's weight, or None if they have none."""
+        return self._parts.arrays()[1]
+
+    @property
+    def node_attributes(self) -> dict[str, NDArray[np.float64] | list[str]]:
+        """By name: each node's category, or its row of numbers."""
+        return dict(self._parts.arrays()[2])
+
+    @property
+    def edge_attributes(self) -> dict[str, NDArray[np.float64] | list[str]]:
+        """The same for each edge."""
+        return dict(self._parts.arrays()[3])
 
     def __repr__(self) -> str:
         kind = "directed" if self.directed else "undirected"

@@ -12,6 +12,7 @@ from . import _convert, _homolog
 from ._collection import Collection, Graphs, native, one_graph, opened
 from ._distance import Costs, prices, seconds
 from ._errors import InputError
+from ._stored import reduced
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,9 @@ class Index:
         index = cls(_homolog.Index.load(path))
         index._check(model)
         return index
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced(self)
 
     def save(self, path: _convert.Path) -> None:
         """Writes the graphs, the codes and the model as one file, whole or not at all."""

@@ -30,7 +30,7 @@ def match(
     adjacency matrices.
 
     Args:
-        a: A `Graph`, a path, a NumPy or SciPy adjacency matrix, or a NetworkX graph.
+        a: A `Graph`, or anything that `Graph(...)` takes.
         b: The same. It may have another size.
         method: "auto", "spectral", "rrwm", "ipfp", "faq" or "softassign", or a mapping of "name"
             and that solver's options.

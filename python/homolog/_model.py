@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _convert, _homolog
+from . import _convert, _homolog, _stored
 
 
 class Model:
@@ -15,6 +15,9 @@ class Model:
     def save(self, path: _convert.Path) -> None:
         """Writes the architecture and the weights as one safetensors file, whole or not at all."""
         self._model.save(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _stored.reduced(self)
 
     @property
     def options(self) -> dict[str, Any]:

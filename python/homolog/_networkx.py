@@ -49,11 +49,16 @@ def convert(graph: Any) -> tuple[Parts, tuple[Hashable, ...]]:
 def _attributes(
     items: Sequence[Mapping[Any, Any]], kind: str
 ) -> list[tuple[str, NDArray[np.float64] | list[str]]]:
+    keys = dict.fromkeys(key for data in items for key in data if (kind, key) != ("edge", "weight"))
+    return attributes({str(key): [data.get(key) for data in items] for key in keys}, kind)
+
+
+def attributes(
+    columns: Mapping[str, list[Any]], kind: str
+) -> list[tuple[str, NDArray[np.float64] | list[str]]]:
+    """Text and codes as categories, and numbers as features. None is a missing value."""
     found: list[tuple[str, NDArray[np.float64] | list[str]]] = []
-    for key in dict.fromkeys(key for data in items for key in data):
-        if (kind, key) == ("edge", "weight"):
-            continue
-        name, values = str(key), [data.get(key) for data in items]
+    for name, values in columns.items():
         given = [value for value in values if value is not None]
         whole = all(isinstance(value, numbers.Integral) for value in given)
         if any(isinstance(value, str | bool) for value in given) or (
@@ -69,7 +74,7 @@ def _attributes(
             warnings.warn(
                 f"{kind} attribute {name!r} is not used: "
                 f"give every {kind} text, or equally many numbers",
-                stacklevel=5,
+                stacklevel=7,
             )
         else:
             found.append((name, rows))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use homolog::Method;
-use homolog::io::TableOptions;
+use homolog::io::{COLUMN_ROLES, Drawing, TableOptions};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use crate::classify::Predict;
@@ -45,8 +45,16 @@ pub enum Command {
     )]
     Predict(Predict),
     /// Train a model, and write it to the file that -o names
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  homolog train chebnet MUTAG -o model.safetensors"
+    )]
     Train(Train),
+    /// Print the script that completes this command in a shell
+    #[command(
+        after_help = "Example:\n  homolog completions bash > ~/.local/share/bash-completion/completions/homolog"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The verbs that give a matching.
@@ -73,7 +81,7 @@ pub enum Verb {
 
 #[derive(Args)]
 pub struct MatchGraphs {
-    /// An edge list (source, target, then a weight and attributes if any) or a .npy adjacency matrix
+    /// An edge list, an adjacency table, GraphML, GML, GEXF, Matrix Market, JSON, .npy or .npz; - is standard input
     pub left: PathBuf,
     /// The graph to match it to
     pub right: PathBuf,
@@ -125,6 +133,8 @@ pub struct MatchPoints {
 pub struct Assign {
     /// A matrix as a table or .npy, where inf forbids a pair, or a table of left,right,cost
     pub cost: PathBuf,
+    #[command(flatten)]
+    pub plot: Plot,
     /// Seek the largest total
     #[arg(long)]
     pub maximize: bool,
@@ -155,6 +165,36 @@ pub struct Search {
     /// The seed of the random numbers
     #[arg(long, default_value_t)]
     pub seed: u64,
+    #[command(flatten)]
+    pub plot: Plot,
+}
+
+#[derive(Args)]
+pub struct Plot {
+    /// Draw the result, as .png or .svg
+    #[arg(long = "plot", value_name = "FILE", value_parser = picture)]
+    path: Option<PathBuf>,
+}
+
+/// A picture that could not be written is refused before the work.
+fn picture(text: &str) -> homolog::io::Result<PathBuf> {
+    let path = PathBuf::from(text);
+    Drawing::check_path(&path).and(homolog::io::check_destination(&path)).map(|()| path)
+}
+
+impl Plot {
+    pub fn save(&self, draw: impl FnOnce() -> homolog::Result<Drawing>) -> homolog::io::Result<()> {
+        self.path.as_ref().map_or(Ok(()), |path| draw()?.save(path))
+    }
+}
+
+fn column(text: &str) -> Result<(String, String), String> {
+    let choice = crate::collections::assignment(text)
+        .ok()
+        .filter(|choice| COLUMN_ROLES.contains(&choice.0.as_str()));
+    choice.ok_or_else(|| {
+        format!("write one of {}, then = and the column's name", COLUMN_ROLES.join(", "))
+    })
 }
 
 #[derive(Args)]
@@ -184,6 +224,9 @@ pub struct Common {
     /// Leave out the column of this name; may be repeated
     #[arg(long, global = true, value_name = "COLUMN")]
     ignore: Vec<String>,
+    /// Choose a column by name, as in source=pre_id. The roles are source, target, weight, id, left, right, value, x, y and z; may be repeated
+    #[arg(long, global = true, value_name = "ROLE=NAME", value_parser = column)]
+    column: Vec<(String, String)>,
 }
 
 impl Common {
@@ -192,6 +235,7 @@ impl Common {
             delimiter: self.delimiter,
             header: either(self.header, self.no_header),
             ignore: self.ignore.clone(),
+            columns: self.column.clone(),
         }
     }
 }

@@ -7,7 +7,7 @@ use homolog::io::{self, CollectionOptions};
 use homolog::{Control, FindOptions, Graph, NamedMany, Status};
 use serde_json::{Value, json};
 
-use crate::arguments::{Common, Search, either};
+use crate::arguments::{Common, Plot, Search, either};
 use crate::{Failure, output};
 
 #[derive(Args)]
@@ -40,6 +40,8 @@ pub struct Find {
     /// Return what was found after this many seconds
     #[arg(long, value_name = "SECONDS")]
     time_limit: Option<f64>,
+    #[command(flatten)]
+    plot: Plot,
 }
 
 #[derive(Args)]
@@ -120,6 +122,10 @@ pub fn find(verb: &Find, common: &Common, control: &Control) -> Result<String, F
     let copies = found.iter().enumerate().flat_map(|(k, copies)| {
         (0..).map_while(|index| copies.get(index)).map(move |copy| (k, copy))
     });
+    verb.plot.save(|| match copies.clone().next() {
+        Some((k, copy)) => homolog::draw_graph_matching([&pattern, &hosts[k]], &copy),
+        None => Ok(io::Drawing::summary(&[vec![("copies", 0)]], &[])),
+    })?;
     let rows = copies.enumerate().flat_map(|(number, (k, copy))| {
         let (pattern, host, differences) = (&pattern, &hosts[k], found[k].differences);
         let name = names.get(k).filter(|_| is_many);
@@ -186,6 +192,10 @@ pub fn match_many(verb: &MatchMany, common: &Common, control: &Control) -> Resul
     output::table(header, members.iter().map(row), common)?;
     let whole =
         members.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() == inputs.len()).count();
+    let facts = [vec![("groups", found.group_count()), ("with a node of each input", whole)]];
+    verb.search.plot.save(|| {
+        Ok(io::Drawing::summary(&facts, &found.confidence.clone().unwrap_or_default().concat()))
+    })?;
     let homolog::Report { objective, method, status, .. } = found.report;
     Ok(format!(
         "{} inputs; {} groups, {whole} with a node of each input; objective {} ({method}, {})",

@@ -13,7 +13,7 @@ mod verbs;
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use homolog::Control;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -27,7 +27,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let tell = |message: String| drop(writeln!(std::io::stderr(), "{message}"));
     match parse(arguments).map(|arguments| execute(&arguments)) {
         Ok(Ok(summary)) => {
-            tell(summary);
+            if !summary.is_empty() {
+                tell(summary);
+            }
             0
         }
         Ok(Err(failure)) => {
@@ -79,6 +81,11 @@ fn execute(Arguments { command, common }: &Arguments) -> Result<String, Failure>
     let work = |control: &Control| match command {
         Command::Verb(verb) => output::deliver(&verbs::answer(verb, common, control)?, common),
         Command::Query(query) => collections::run(query, common, control),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "homolog", &mut script);
+            output::write(&script, common).map(|()| String::new())
+        }
         Command::Predict(verb) => classify::predict(verb, common, control),
         Command::Find(verb) => groups::find(verb, common, control),
         Command::MatchMany(verb) => groups::match_many(verb, common, control),

@@ -91,7 +91,21 @@ pub fn table(
             .or(cell.as_f64().map(|number| number.to_string()))
             .unwrap_or_default()
     };
-    write(&io::table_csv(header, rows.map(|row| row.into_iter().map(text).collect()))?, common)
+    let mut guarded = 0;
+    let rows = rows.map(|row| {
+        row.into_iter()
+            .map(text)
+            .inspect(|cell| guarded += usize::from(io::is_formula(cell)))
+            .collect()
+    });
+    write(&io::table_csv(header, rows)?, common)?;
+    if guarded > 0 {
+        drop(writeln!(
+            std::io::stderr(),
+            "{guarded} names got a leading apostrophe, so that no spreadsheet runs them"
+        ));
+    }
+    Ok(())
 }
 
 /// Writes the result and returns the summary.

@@ -121,6 +121,7 @@ fn match_graphs(verb: &MatchGraphs, common: &Common, control: &Control) -> io::R
             control,
         )?,
     };
+    verb.search.plot.save(|| homolog::draw_graph_matching([a, b], &matching))?;
     let inputs = (0..2)
         .map(|side| described(paths[side], graph_facts(&graphs[side]).chain(remarks[side].clone())))
         .collect();
@@ -144,6 +145,9 @@ fn match_points(verb: &MatchPoints, common: &Common, control: &Control) -> io::R
         &MatchOptions { complete: verb.complete, ..match_options(&verb.search, verb.partial) },
         control,
     )?;
+    verb.search.plot.save(|| {
+        Ok(homolog::draw_point_matching(sets.each_ref(), &found.matching, &found.transform))
+    })?;
     let input = |side: usize| {
         let size = format!("{} points in {} dimensions", sets[side].len(), sets[side].dimension());
         let attributes = attribute_facts("point", &sets[side].attributes);
@@ -175,6 +179,7 @@ fn assign(verb: &Assign, common: &Common, control: &Control) -> io::Result<Answe
         Numbers::Unsigned(cost) => homolog::assign_scores(cost, &options, control),
     };
     let (matching, support) = (matching.map_err(io::Error::rule(&verb.cost))?, numbers.support());
+    verb.plot.save(|| Ok(homolog::draw_pairs(&matching)))?;
     let listed = (!support.is_dense()).then(|| format!("{} listed pairs", support.len()));
     let inputs = vec![described(
         &verb.cost,
@@ -191,9 +196,10 @@ fn assign(verb: &Assign, common: &Common, control: &Control) -> io::Result<Answe
 }
 
 fn qap(verb: &Qap, common: &Common, control: &Control) -> io::Result<Answer> {
-    let Search { method, time_limit, seed } = verb.search;
+    let Search { method, time_limit, seed, .. } = verb.search;
     let options = QapOptions { maximize: verb.maximize, method, time_limit, seed };
     let matching = homolog::qap_file(&verb.file, &options, control)?;
+    verb.search.plot.save(|| Ok(homolog::draw_pairs(&matching)))?;
     let sizes =
         [0, 1].map(|side| matching.pairs.iter().map(|pair| pair[side] + 1).max().unwrap_or(0));
     let names = sizes.map(|size| Names::or_indices(None, size));

@@ -1,9 +1,9 @@
 //! The answer of every matcher.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Why a solver stopped. Reaching a limit is a normal outcome.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// No better answer exists.

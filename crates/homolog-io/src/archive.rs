@@ -1,7 +1,7 @@
 //! Zip archives of named entries, whose checksums reveal damage.
 
 use std::fs::File;
-use std::io::{BufWriter, Read, Write};
+use std::io::{BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use zip::write::SimpleFileOptions;
@@ -9,22 +9,37 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::{Error, Result, replace_atomically};
 
+trait Source: Read + Seek {}
+
+impl<T: Read + Seek> Source for T {}
+
 pub struct Archive {
-    zip: ZipArchive<File>,
+    zip: ZipArchive<Box<dyn Source>>,
     path: PathBuf,
     /// What the file should be, and how to make one.
     kind: [&'static str; 2],
 }
 
 fn damaged(path: &Path, [name, cure]: [&str; 2], error: impl std::fmt::Display) -> Error {
-    Error::content(path, None, format!("it is damaged or not {name} ({error})"), cure)
+    Error::content(path, None, format!("it is cut short, damaged or not {name} ({error})"), cure)
 }
 
 impl Archive {
     pub fn open(path: &Path, kind: [&'static str; 2]) -> Result<Self> {
-        let zip = ZipArchive::new(File::open(path).map_err(Error::io(path))?)
-            .map_err(|error| damaged(path, kind, error))?;
+        Self::new(path, Box::new(File::open(path).map_err(Error::io(path))?), kind)
+    }
+
+    pub(crate) fn from_bytes(path: &Path, bytes: Vec<u8>, kind: [&'static str; 2]) -> Result<Self> {
+        Self::new(path, Box::new(std::io::Cursor::new(bytes)), kind)
+    }
+
+    fn new(path: &Path, source: Box<dyn Source>, kind: [&'static str; 2]) -> Result<Self> {
+        let zip = ZipArchive::new(source).map_err(|error| damaged(path, kind, error))?;
         Ok(Self { zip, path: path.into(), kind })
+    }
+
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.zip.file_names().filter_map(|name| Some(name.ok()?.into())).collect()
     }
 
     pub fn damaged(&self, error: impl std::fmt::Display) -> Error {

@@ -79,10 +79,11 @@ impl Drawing {
         )
     }
 
-    fn svg(&self) -> Option<String> {
+    /// `None` if a photograph in it cannot be encoded.
+    pub fn svg(&self) -> Option<String> {
         let [width, height] = self.size;
         let mut svg = format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="monospace" font-size="{TEXT_SIZE}">"#
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="monospace" font-size="{TEXT_SIZE}">"#
         );
         svg += "\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n";
         let hex = |[r, g, b]: &Colour| format!("#{r:02x}{g:02x}{b:02x}");
@@ -103,6 +104,11 @@ impl Drawing {
                     hex(colour)
                 ),
                 Shape::Text { at: [x, y], text, colour } => {
+                    // XML cannot hold control characters.
+                    let text = text.replace(
+                        |own: char| own.is_control() || matches!(own, '\u{fffe}' | '\u{ffff}'),
+                        "\u{fffd}",
+                    );
                     let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
                     writeln!(
                         svg,

@@ -11,11 +11,12 @@ mod drawing;
 mod error;
 mod features;
 mod folder;
-mod graph;
+mod formats;
 mod idx;
 mod keypoints;
 mod labels;
 mod levels_plot;
+mod matching_plot;
 mod matrix;
 mod npy;
 mod pairs;
@@ -35,17 +36,19 @@ pub use drawing::Drawing;
 pub use error::{Error, Result};
 pub use features::{features_json, holds_features, keypoints_csv, read_features, write_features};
 pub use folder::list_files;
-pub use graph::{GraphFile, read_graph};
+pub use formats::{GraphFile, load_graph, read_graph};
 pub use keypoints::{Annotation, find_annotation, read_annotations};
 pub use labels::{Classes, LabelOptions, read_labels, read_node_classes};
 pub use levels_plot::Level;
+pub use matching_plot::MatchPanel;
 pub use matrix::{Matrix, Numbers, read_matrix};
 pub use pairs::{Names, Truth, read_seeds, read_similarity, read_truth};
 pub use plots::Panel;
 pub use points::read_points;
 pub use qaplib::{Problem, Qaplib, read_many_problem, read_problem, read_qaplib};
 pub use signals::{Signals, read_signals};
-pub use table::{TableOptions, is_category_name};
+pub use table::{COLUMN_ROLES, TableOptions, edge_columns, is_category_name};
 pub use write::{
-    check_destination, pairs_csv, replace_atomically, table_csv, take_turn, write_atomically,
+    check_destination, is_formula, pairs_csv, replace_atomically, table_csv, take_turn,
+    write_atomically,
 };

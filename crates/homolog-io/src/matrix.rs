@@ -5,6 +5,7 @@ use std::path::Path;
 use homolog_core::Scores;
 use ndarray::Array2;
 
+use crate::formats::{Content, read_content};
 use crate::pairs::{Names, SIDES, valued_pairs};
 use crate::table::header::{NAMES, SOURCES, TARGETS};
 use crate::table::{Layout, Table, TableOptions, extension};
@@ -44,13 +45,22 @@ pub struct Matrix {
 }
 
 pub fn read_matrix(path: &Path, options: &TableOptions) -> Result<Matrix> {
-    if extension(path) == "npy" {
-        let numbers = npy::read(path)?;
+    let unnamed = |numbers: Numbers| {
         let names = [numbers.support().rows, numbers.support().columns]
             .map(|count| Names::or_indices(None, count));
-        return Ok(Matrix { numbers, names });
+        Ok(Matrix { numbers, names })
+    };
+    if extension(path) == "npy" {
+        return unnamed(npy::read(path)?);
     }
-    let mut table = Table::read(path, Layout::Numbers, options)?;
+    let mut table = match read_content(path, options)? {
+        Content::Matrix(matrix) => return unnamed(Numbers::Real(matrix)),
+        Content::Text(text) => Table::parse(path, text, Layout::Numbers, options)?,
+        Content::Graph(_) => {
+            return Err(Error::content(path, None, "it is a graph", "give a matrix or a table"));
+        }
+    };
+    table.name_columns(&["left", "right", "value"], options)?;
     let all = table.columns.clone();
     for [first, second] in [SIDES, [SOURCES, TARGETS]] {
         match (table.take_named(first), table.take_named(second)) {

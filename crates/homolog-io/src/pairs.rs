@@ -5,8 +5,9 @@ use std::path::Path;
 use foldhash::HashMap;
 use homolog_core::{Matching, Scores};
 
-use crate::table::{Layout, Row, Table, TableOptions, extension};
-use crate::{Error, Result, npy};
+use crate::formats::{Content, read_content};
+use crate::table::{Layout, Row, Table, TableOptions};
+use crate::{Error, Result};
 
 /// The names of some items, both ways round.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +41,10 @@ impl Names {
         self.list.len()
     }
 
+    pub(crate) fn is_distinct(&self) -> bool {
+        self.indices.len() == self.list.len()
+    }
+
     /// The index of a name, which is added if it is new.
     pub(crate) fn intern(&mut self, name: &str) -> usize {
         self.find(name).unwrap_or_else(|| {
@@ -57,7 +62,11 @@ impl Names {
 pub(crate) const SIDES: [&[&str]; 2] = [&["left", "row"], &["right", "column", "col"]];
 
 fn open(path: &Path, options: &TableOptions) -> Result<(Table, [usize; 2])> {
-    let mut table = Table::read(path, Layout::Pairs, options)?;
+    with_ends(Table::read(path, Layout::Pairs, options)?, options)
+}
+
+fn with_ends(mut table: Table, options: &TableOptions) -> Result<(Table, [usize; 2])> {
+    table.name_columns(&["left", "right"], options)?;
     let ends = table.take_ends(SIDES)?;
     Ok((table, ends))
 }
@@ -118,16 +127,21 @@ pub(crate) fn valued_pairs(
     table.rows().iter().zip(pairs).map(entry).collect()
 }
 
-/// A `.npy` matrix, or a table of two names and a value in each row.
+/// A matrix, or a table of two names and a value in each row.
 pub fn read_similarity(
     path: &Path,
     names: &[Names; 2],
     options: &TableOptions,
 ) -> Result<Scores<f64>> {
-    if extension(path) == "npy" {
-        return Ok(npy::read(path)?.into_reals());
-    }
-    let (table, ends) = open(path, options)?;
+    let mut table = match read_content(path, options)? {
+        Content::Matrix(matrix) => return Ok(matrix),
+        Content::Text(text) => Table::parse(path, text, Layout::Pairs, options)?,
+        Content::Graph(_) => {
+            return Err(Error::content(path, None, "it is a graph", "give a matrix or a table"));
+        }
+    };
+    table.name_columns(&["left", "right", "value"], options)?;
+    let (table, ends) = with_ends(table, &TableOptions::default())?;
     let pairs = table
         .rows()
         .iter()

@@ -118,6 +118,11 @@ impl Drawing {
         Self::charts(&series.iter().map(chart).collect::<Vec<_>>(), true)
     }
 
+    /// A chart of single points.
+    pub fn dots(title: String, points: Vec<[f64; 2]>) -> Self {
+        Self::charts(&[(title, points.into_iter().map(|point| vec![point]).collect())], true)
+    }
+
     /// Titled charts of some lines each, one above the other. With `counted`, x has only whole values.
     pub fn charts(charts: &[(String, Vec<Vec<[f64; 2]>>)], counted: bool) -> Self {
         const SIZE: [f32; 2] = [620.0, 200.0];
@@ -161,6 +166,7 @@ impl Drawing {
                 .for_each(|x| rule([x, low], [x, high], x, [0.5, 18.0]));
             shapes.push(text(80.0, top - 12.0, title.clone()));
             for (line, &colour) in lines.iter().zip(PALETTE.iter().cycle()) {
+                let colour = if line.len() == 1 { BLUE } else { colour };
                 let points = || line.iter().copied().map(place);
                 shapes.push(Shape::Line { points: points().collect(), width: 1.5, colour });
                 let marked = points().filter(|_| line.len() <= 50);

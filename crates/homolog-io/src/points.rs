@@ -17,6 +17,7 @@ pub fn read_points(path: &Path, options: &TableOptions) -> Result<Points> {
         return Points::new(grid(shape, rows.values()).view()).map_err(Error::rule(path));
     }
     let mut table = Table::read(path, Layout::Numbers, options)?;
+    table.name_columns(&["id", "x", "y", "z"], options)?;
     // Text that repeats is a class of points, wherever its column stands.
     let is_class = |column: usize| {
         table.header.is_some()

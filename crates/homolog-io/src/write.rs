@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::{Error, Result};
 
 /// Whether a spreadsheet would run a cell as a formula, once its leading apostrophes are gone.
-fn is_formula(name: &str) -> bool {
+pub fn is_formula(name: &str) -> bool {
     let bare = name.trim_start_matches('\'');
     bare.starts_with(['=', '+', '-', '@', '\t', '\r'])
         && bare.parse::<f64>().ok().is_none_or(|value| !value.is_finite())

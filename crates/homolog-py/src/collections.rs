@@ -1,6 +1,7 @@
 //! Collections of graphs, and edit distances.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use homolog::Graph;
@@ -27,6 +28,24 @@ impl Collection {
     ) -> PyResult<Self> {
         let options = CollectionOptions { directed, select, ..Default::default() };
         run(py, LONG, |_| io::read_collection(&path, &options)).map(Self)
+    }
+
+    fn __reduce__<'py>(own: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let io::Collection { graphs, names, fields, path } = &own.get().0;
+        crate::state::reduced(
+            own,
+            (graphs.iter().cloned().map(Parts::of).collect::<Vec<_>>(), names, fields, path),
+        )
+    }
+
+    #[staticmethod]
+    fn _restore(
+        graphs: Graphs,
+        names: Vec<String>,
+        fields: Vec<BTreeMap<String, String>>,
+        path: PathBuf,
+    ) -> Self {
+        Self(io::Collection { graphs: graphs.build().into_owned(), names, fields, path })
     }
 
     fn names(&self) -> Vec<String> {

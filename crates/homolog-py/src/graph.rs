@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use homolog::io::{self, TableOptions};
+use homolog::ndarray::Array2;
 use homolog::{Attribute, Graph, GraphParts, Neighbourhood, Points};
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::convert;
@@ -19,6 +21,9 @@ pub enum Values<'py> {
 
 type Attributes<'py> = Vec<(String, Values<'py>)>;
 
+/// The fields of [`TableOptions`].
+type Table = (Option<u8>, Option<bool>, Vec<String>, Vec<(String, String)>);
+
 fn attributes(given: Attributes) -> Vec<Attribute> {
     let attribute = |(name, values): (String, Values)| match values {
         Values::Numeric(rows) => Attribute::numeric(
@@ -31,17 +36,40 @@ fn attributes(given: Attributes) -> Vec<Attribute> {
     given.into_iter().map(attribute).collect()
 }
 
+/// Attributes as Python gives them.
+fn plain<'py>(
+    py: Python<'py>,
+    attributes: &[Attribute],
+) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
+    let values = |values: &homolog::graph::Values| match values {
+        homolog::graph::Values::Numeric { width, values } => {
+            Array2::from_shape_fn((values.len() / width, *width), |(i, k)| values[i * width + k])
+                .into_pyarray(py)
+                .into_bound_py_any(py)
+        }
+        homolog::graph::Values::Categorical { codes, categories } => codes
+            .iter()
+            .map(|&code| &categories[code as usize])
+            .collect::<Vec<_>>()
+            .into_bound_py_any(py),
+    };
+    attributes
+        .iter()
+        .map(|attribute| Ok((attribute.name.clone(), values(&attribute.values)?)))
+        .collect()
+}
+
 /// A checked graph.
 #[pyclass(frozen, module = "homolog._homolog")]
 pub struct Parts {
     pub graph: Graph,
-    /// As it was given, if a match may still take it as directed.
-    open: Option<GraphParts>,
+    /// The same edges as arcs, if a match may still take them so.
+    open: Option<Graph>,
 }
 
 impl Parts {
     fn checked(parts: GraphParts) -> homolog::Result<Self> {
-        Ok(Self { graph: parts.build()?, open: parts.directed.is_none().then_some(parts) })
+        parts.into_graphs(Vec::new()).map(|(graph, open)| Self { graph, open })
     }
 
     pub fn of(graph: Graph) -> Self {
@@ -49,7 +77,11 @@ impl Parts {
     }
 
     pub fn parts(&self) -> GraphParts {
-        self.open.clone().unwrap_or_else(|| self.graph.to_parts())
+        let names = self.graph.names().map(Vec::from);
+        self.open.as_ref().map_or_else(
+            || self.graph.to_parts(),
+            |arcs| GraphParts { directed: None, names, ..arcs.to_parts() },
+        )
     }
 
     /// As [`homolog::build_pair`], but without a copy where the directions are already right.
@@ -71,7 +103,7 @@ impl Parts {
         node_count: usize,
         edges: PyReadonlyArray2<u64>,
         weights: Option<PyReadonlyArray1<f64>>,
-        directed: bool,
+        directed: Option<bool>,
         names: Option<Vec<String>>,
         node_attributes: Attributes,
         edge_attributes: Attributes,
@@ -79,7 +111,7 @@ impl Parts {
         let parts = GraphParts {
             node_count,
             edges: convert::pairs(&edges),
-            directed: Some(directed),
+            directed,
             weights: weights.map(|weights| weights.as_array().to_vec()),
             names,
             node_attributes: attributes(node_attributes),
@@ -133,23 +165,57 @@ impl Parts {
         path: PathBuf,
         nodes: Option<PathBuf>,
         directed: Option<bool>,
-        table: (Option<u8>, Option<bool>, Vec<String>),
+        table: Table,
     ) -> PyResult<Self> {
-        let (delimiter, header, ignore) = table;
-        run(py, LONG, |_| {
-            let parts = io::read_graph(
-                &path,
-                nodes.as_deref(),
-                &TableOptions { delimiter, header, ignore },
-            )?
-            .parts;
-            Self::checked(GraphParts { directed: directed.or(parts.directed), ..parts })
-                .map_err(io::Error::rule(&path))
-        })
+        let (delimiter, header, ignore, columns) = table;
+        let options = TableOptions { delimiter, header, ignore, columns };
+        run(py, LONG, |_| io::load_graph(&path, nodes.as_deref(), directed, &options))
+            .map(|(graph, open)| Self { graph, open })
     }
 
     fn names(&self) -> Option<Vec<String>> {
         self.graph.names().map(Vec::from)
+    }
+
+    /// The edges, each undirected one once; their weights; and the attributes of nodes and of edges.
+    fn arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (graph, parts) = (&self.graph, self.graph.to_parts());
+        let kept: Vec<usize> = graph
+            .arcs()
+            .filter(|&(_, u, v)| graph.is_directed() || u <= v)
+            .map(|arc| arc.0)
+            .collect();
+        let edge_attributes: Vec<_> =
+            parts.edge_attributes.iter().map(|own| own.select(kept.iter().copied())).collect();
+        let weights = parts
+            .weights
+            .map(|weights| PyArray1::from_iter(py, kept.iter().map(|&arc| weights[arc])));
+        let edges =
+            Array2::from_shape_fn((kept.len(), 2), |(k, end)| parts.edges[kept[k]][end] as i64)
+                .into_pyarray(py);
+        (edges, weights, plain(py, &parts.node_attributes)?, plain(py, &edge_attributes)?)
+            .into_bound_py_any(py)
+    }
+
+    fn __reduce__<'py>(own: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, parts) = (own.py(), own.get().parts());
+        let edges =
+            Array2::from_shape_fn((parts.edges.len(), 2), |(k, end)| parts.edges[k][end] as u64)
+                .into_pyarray(py);
+        let (weights, attributes) = (
+            parts.weights.map(|weights| weights.into_pyarray(py)),
+            (plain(py, &parts.node_attributes)?, plain(py, &parts.edge_attributes)?),
+        );
+        let state = (
+            parts.node_count,
+            edges,
+            weights,
+            parts.directed,
+            parts.names,
+            attributes.0,
+            attributes.1,
+        );
+        (own.get_type().getattr("from_edges")?, state).into_bound_py_any(py)
     }
 
     #[getter]
@@ -198,4 +264,9 @@ pub fn is_category_name(name: &str) -> bool {
 #[pyfunction]
 pub fn is_collection(path: PathBuf) -> bool {
     io::is_collection(&path)
+}
+
+#[pyfunction]
+pub fn edge_columns(names: Vec<String>) -> [Option<usize>; 3] {
+    io::edge_columns(&names)
 }

@@ -9,10 +9,12 @@ use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use crate::collections::Graphs;
+use crate::convert::choice;
 use crate::graph::{Parts, PointSet};
 use crate::jobs::{Search, match_options};
-use crate::matching::{Matching, Names};
+use crate::matching::{Matching, Names, Subject};
 use crate::runner::{LONG, exception, run};
+use crate::state::{self, ReportState};
 
 #[pyclass(frozen, module = "homolog._homolog")]
 pub struct Copies(homolog::Copies);
@@ -63,8 +65,29 @@ impl Copies {
         .into_pyarray(py)
     }
 
-    fn get(&self, index: usize, names: Names) -> Option<Matching> {
-        self.0.get(index).map(|found| Matching::new(found, names))
+    fn get(
+        &self,
+        index: usize,
+        names: Names,
+        graphs: [Py<Parts>; 2],
+        directed: Option<bool>,
+    ) -> Option<Matching> {
+        self.0
+            .get(index)
+            .map(|found| Matching::new(found, names).about(Subject::Graphs(graphs, directed)))
+    }
+
+    fn __reduce__<'py>(own: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let copies = &own.get().0;
+        state::reduced(
+            own,
+            (&copies.nodes, copies.count, copies.differences, copies.status.as_str()),
+        )
+    }
+
+    #[staticmethod]
+    fn _restore(nodes: Vec<u32>, count: usize, differences: usize, status: &str) -> PyResult<Self> {
+        Ok(Self(homolog::Copies { nodes, count, differences, status: choice("status", status)? }))
     }
 }
 
@@ -123,6 +146,20 @@ impl ManyMatching {
                 .map(|values| PyArray1::from_slice(py, values))
                 .collect(),
         )
+    }
+
+    fn __reduce__<'py>(own: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let found = &own.get().0;
+        state::reduced(own, (&found.groups, &found.confidence, state::of_report(found.report)))
+    }
+
+    #[staticmethod]
+    fn _restore(
+        groups: Vec<Vec<u32>>,
+        confidence: Option<Vec<Vec<f64>>>,
+        report: ReportState,
+    ) -> PyResult<Self> {
+        Ok(Self(homolog::ManyMatching { groups, confidence, report: state::report(report)? }))
     }
 
     fn report(&self) -> (f64, &'static str) {

@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 
 use crate::convert::{self, scores};
 use crate::graph::{Parts, PointSet};
-use crate::matching::{Matching, Names};
+use crate::matching::{Matching, Names, Subject};
 use crate::runner::{LONG, run};
 
 /// The method as JSON, the time limit and the seed.
@@ -47,7 +47,7 @@ fn warn(py: Python, remarks: [Vec<String>; 2]) -> PyResult<()> {
 #[pyfunction]
 #[expect(clippy::too_many_arguments, reason = "they mirror the Python signature")]
 pub fn match_graphs(
-    graphs: [PyRef<Parts>; 2],
+    given: [Py<Parts>; 2],
     names: Names,
     incidental: [bool; 2],
     directed: Option<bool>,
@@ -60,7 +60,7 @@ pub fn match_graphs(
     let (py, options) = (seeds.py(), match_options(search, partial)?);
     let (seeds, similarity) =
         (convert::pairs(&seeds), similarity.as_ref().map(scores).transpose()?);
-    let graphs = graphs.each_ref().map(|parts| &**parts);
+    let graphs = given.each_ref().map(Py::get);
     let (found, remarks) = run(py, LONG, |control| {
         let mut pair = Parts::pair(graphs, directed)?;
         let remarks = homolog::leave_out_incidental(&mut pair, incidental)?;
@@ -71,7 +71,7 @@ pub fn match_graphs(
             .map(|found| (found, remarks))
     })?;
     warn(py, remarks)?;
-    Ok(Matching::new(found, names))
+    Ok(Matching::new(found, names).about(Subject::Graphs(given, directed)))
 }
 
 #[pyfunction]
@@ -90,7 +90,8 @@ pub fn match_points(
     let (mut a, mut b) = (a.0.clone(), b.0.clone());
     warn(py, leave_out_one_sided([&mut a.attributes, &mut b.attributes], [true; 2], "point"))?;
     let found = run(py, LONG, |control| homolog::match_points(&a, &b, &options, control))?;
-    Ok(Matching::moved(found.matching, names, &found.transform))
+    Ok(Matching::moved(found.matching, names, &found.transform)
+        .about(Subject::Points([a, b], found.transform)))
 }
 
 /// Calls a generic function with the type of cost that a NumPy type's `kind` and size stand for.

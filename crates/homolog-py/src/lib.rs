@@ -15,6 +15,7 @@ mod photos;
 mod pictures;
 mod runner;
 mod spectral;
+mod state;
 mod superglue;
 
 #[pyo3::pymodule]
@@ -22,7 +23,7 @@ mod _homolog {
     #[pymodule_export]
     use crate::convert::reserve;
     #[pymodule_export]
-    use crate::graph::{Parts, PointSet, is_category_name, is_collection};
+    use crate::graph::{Parts, PointSet, edge_columns, is_category_name, is_collection};
     #[pymodule_export]
     use crate::jobs::{
         assign, assign_batch, match_graphs, match_points, qap, qap_affinity, qap_file, run_command,

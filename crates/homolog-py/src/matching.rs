@@ -1,13 +1,20 @@
 //! The result of every matcher. Python objects are built only when they are asked for.
 
+use std::path::PathBuf;
+
+use homolog::io::Drawing;
 use homolog::ndarray::{Array2, arr2};
 use homolog::vision::{Geometry, ImageMatching};
-use homolog::{Objective, Transform};
-use numpy::{IntoPyArray, PyArray1, PyArray2, ToPyArray};
+use homolog::{Objective, Points, Transform};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, ToPyArray};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple};
+
+use crate::graph::Parts;
+use crate::runner::run;
+use crate::state::{self, ReportState};
 
 /// The names of the left and the right items, where they have any.
 pub type Names = [Option<Py<PyTuple>>; 2];
@@ -18,9 +25,16 @@ pub struct Matching {
     found: homolog::Matching,
     names: Names,
     placement: Option<Box<Placement>>,
+    subject: Option<Box<Subject>>,
     pairs: PyOnceLock<Py<PyArray2<i64>>>,
     mapping: PyOnceLock<Py<PyDict>>,
     confidence: PyOnceLock<Py<PyArray1<f64>>>,
+}
+
+/// What was matched, for the picture.
+pub enum Subject {
+    Graphs([Py<Parts>; 2], Option<bool>),
+    Points([Points; 2], Transform),
 }
 
 /// What a result says about positions.
@@ -35,7 +49,7 @@ impl Matching {
     pub fn new(found: homolog::Matching, names: Names) -> Self {
         let (pairs, mapping, confidence) =
             (PyOnceLock::new(), PyOnceLock::new(), PyOnceLock::new());
-        Self { found, names, placement: None, pairs, mapping, confidence }
+        Self { found, names, placement: None, subject: None, pairs, mapping, confidence }
     }
 
     pub fn moved(
@@ -50,6 +64,23 @@ impl Matching {
         Self {
             placement: Some(Box::new(Placement { transform, ..Placement::default() })),
             ..Self::new(found, names)
+        }
+    }
+
+    pub fn about(self, subject: Subject) -> Self {
+        Self { subject: Some(Box::new(subject)), ..self }
+    }
+
+    fn drawing(&self) -> homolog::Result<Drawing> {
+        match self.subject.as_deref() {
+            Some(Subject::Graphs(both, directed)) => {
+                let [a, b] = Parts::pair(both.each_ref().map(Py::get), *directed)?;
+                homolog::draw_graph_matching([&a, &b], &self.found)
+            }
+            Some(Subject::Points(sets, transform)) => {
+                Ok(homolog::draw_point_matching(sets.each_ref(), &self.found, transform))
+            }
+            None => Ok(homolog::draw_pairs(&self.found)),
         }
     }
 
@@ -176,6 +207,58 @@ impl Matching {
     #[getter]
     fn right<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray2<f64>>> {
         self.placed(py, |placement| &placement.points[1])
+    }
+
+    /// Draws the result as .png or .svg: both inputs in one layout, or a summary if they are large.
+    fn plot(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        run(py, 0, |_| self.drawing()?.save(&path))
+    }
+
+    fn _repr_svg_(&self, py: Python) -> PyResult<Option<String>> {
+        run(py, 0, |_| self.drawing().map(|drawing| drawing.svg()))
+    }
+
+    /// A table of the columns left, right and, where there is one, confidence. It needs pandas.
+    fn to_pandas<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (mapping, columns) = (self.mapping(py)?.bind(py), PyDict::new(py));
+        columns.set_item("left", mapping.keys())?;
+        columns.set_item("right", mapping.values())?;
+        self.confidence(py).map(|values| columns.set_item("confidence", values)).transpose()?;
+        py.import("pandas")?.call_method1("DataFrame", (columns,))
+    }
+
+    /// The inputs are left out, so a restored result draws only a summary.
+    fn __reduce__<'py>(own: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, this) = (own.py(), own.get());
+        let placed = [this.transform(py), this.fundamental(py), this.left(py), this.right(py)];
+        let names = this.names.each_ref().map(Option::as_ref);
+        state::reduced(
+            own,
+            (
+                &this.found.pairs,
+                &this.found.confidence,
+                state::of_report(this.found.report),
+                names,
+                placed,
+            ),
+        )
+    }
+
+    #[staticmethod]
+    fn _restore(
+        pairs: Vec<[usize; 2]>,
+        confidence: Option<Vec<f64>>,
+        report: ReportState,
+        names: Names,
+        placed: [Option<PyReadonlyArray2<f64>>; 4],
+    ) -> PyResult<Self> {
+        let [transform, fundamental, left, right] =
+            placed.map(|array| array.map(|array| array.as_array().to_owned()));
+        let found = homolog::Matching { pairs, confidence, report: state::report(report)? };
+        Ok(Self {
+            placement: Some(Box::new(Placement { transform, fundamental, points: [left, right] })),
+            ..Self::new(found, names)
+        })
     }
 
     fn __len__(&self) -> usize {

@@ -115,6 +115,15 @@ impl History {
         self.0.status.as_str()
     }
 
+    fn __reduce__<'py>(own: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        crate::state::reduced(own, (serde_json::json!(own.get().0).to_string(),))
+    }
+
+    #[staticmethod]
+    fn _restore(json: &str) -> PyResult<Self> {
+        crate::convert::options("history", json).map(Self)
+    }
+
     /// Writes the loss curve as .csv, .png or .svg.
     fn save(&self, path: PathBuf) -> PyResult<()> {
         self.0.save(&path).map_err(exception)

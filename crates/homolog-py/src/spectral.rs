@@ -136,6 +136,20 @@ impl Coarsening {
         .map(Self)
     }
 
+    fn __reduce__<'py>(own: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        crate::state::reduced(own, (own.get().graph(own.py(), 0)?, &own.get().0.parents))
+    }
+
+    #[staticmethod]
+    fn _restore(graph: &Parts, parents: Vec<Vec<u32>>) -> PyResult<Self> {
+        let mut found = spectral::Coarsening {
+            graphs: vec![Weights::new(&graph.graph).map_err(exception)?],
+            parents: Vec::new(),
+        };
+        parents.into_iter().try_for_each(|parents| found.add_level(parents)).map_err(exception)?;
+        Ok(Self(found))
+    }
+
     fn sizes(&self) -> Vec<usize> {
         self.0.graphs.iter().map(Weights::node_count).collect()
     }

@@ -24,6 +24,7 @@ mod images;
 mod index;
 mod many;
 mod photos;
+mod plots;
 #[cfg(feature = "nn")]
 mod similarity;
 mod spectral_plots;
@@ -56,6 +57,7 @@ pub use index::{CodeRows, Index, SearchOptions};
 pub use many::{NamedMany, match_many_files};
 pub use ndarray;
 pub use photos::{draw_matches, draw_photo_matches, match_images, read_photo_pair};
+pub use plots::{draw_graph_matching, draw_pairs, draw_point_matching};
 pub use spectral_plots::draw_levels;
 #[cfg(feature = "nn")]
 pub use {

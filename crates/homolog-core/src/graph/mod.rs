@@ -1,6 +1,7 @@
 //! A checked graph in compressed sparse rows.
 
 mod attributes;
+mod build;
 mod labels;
 mod placement;
 mod points;
@@ -49,14 +50,6 @@ pub struct Graph {
     repeated_edges: usize,
 }
 
-/// An arc while a graph is built, with the index of the edge that it came from.
-#[derive(Clone, Copy)]
-struct Arc {
-    ends: [u32; 2],
-    weight: f64,
-    edge: usize,
-}
-
 impl GraphParts {
     /// The graph whose adjacency matrix is `matrix`. It is directed if the matrix is asymmetric.
     pub fn from_adjacency(matrix: &Scores<f64>) -> Result<Self> {
@@ -79,23 +72,29 @@ impl GraphParts {
         Ok(Self { node_count: rows, edges, weights, directed: Some(directed), ..Self::default() })
     }
 
-    fn validate(&self) -> Result<()> {
+    fn validate(&self, edge_count: usize) -> Result<()> {
         let n = self.node_count;
         memory::reserve(64.0 * n as f64, || format!("a graph of {n} nodes"))?;
         crate::error::require(n < u32::MAX as usize, "node count", n, "fewer than 2³² nodes")?;
+        crate::error::require(
+            edge_count < u32::MAX as usize,
+            "edge count",
+            edge_count,
+            "fewer than 2³² edges",
+        )?;
         if let Some(k) = self.edges.iter().position(|&[u, v]| u.max(v) >= n) {
             let problem = format!("{:?} lies outside a graph of {n} nodes", self.edges[k]);
             return Err(Error::invalid(format!("edges[{k}]"), problem, "number the nodes from 0"));
         }
         if let Some(weights) = &self.weights {
             require_finite("weights", 1, weights.iter().copied())?;
-            if weights.len() != self.edges.len() {
-                let problem = format!("{} values for {} edges", weights.len(), self.edges.len());
+            if weights.len() != edge_count {
+                let problem = format!("{} values for {} edges", weights.len(), edge_count);
                 return Err(Error::invalid("weights", problem, "give one for each edge"));
             }
         }
         if let Some(names) = &self.names {
-            let mut seen = HashSet::default();
+            let mut seen = HashSet::with_capacity_and_hasher(names.len(), Default::default());
             let repeated = names.iter().find(|name| !seen.insert(*name));
             let problem = repeated.map(|name| format!("{name:?} names two nodes"));
             let miscount = (names.len() != n).then(|| format!("{} for {n} nodes", names.len()));
@@ -104,74 +103,7 @@ impl GraphParts {
             }
         }
         self.node_attributes.iter().try_for_each(|attribute| attribute.validate(n, "node"))?;
-        self.edge_attributes.iter().try_for_each(|a| a.validate(self.edges.len(), "edge"))
-    }
-
-    fn same_attributes(&self, first: &Arc, second: &Arc) -> bool {
-        self.edge_attributes.iter().all(|attribute| attribute.same_value(first.edge, second.edge))
-    }
-
-    /// Sorts the arcs and makes one of those with equal ends.
-    fn merge(&self, arcs: &mut Vec<Arc>, weight: impl Fn(f64, f64) -> f64) -> Result<()> {
-        arcs.sort_by_key(|arc| u64::from(arc.ends[0]) << 32 | u64::from(arc.ends[1]));
-        let mut clash = None;
-        arcs.dedup_by(|next, kept| {
-            if next.ends == kept.ends {
-                kept.weight = weight(kept.weight, next.weight);
-                clash = clash.or((!self.same_attributes(kept, next)).then_some(kept.ends));
-            }
-            next.ends == kept.ends
-        });
-        let overflow = arcs.iter().find(|arc| !arc.weight.is_finite());
-        let (ends, problem) = match (clash, overflow) {
-            (Some(ends), _) => (ends, "it is listed twice with different attributes"),
-            (_, Some(arc)) => (arc.ends, "its repeated weights add up to infinity"),
-            _ => return Ok(()),
-        };
-        let [u, v] = ends.map(|node| node_name(self.names.as_deref(), node as usize));
-        Err(Error::invalid(format!("edge {u}, {v}"), problem, "keep one of its rows"))
-    }
-
-    /// Checks the parts and builds the graph.
-    pub fn build(&self) -> Result<Graph> {
-        self.validate()?;
-        let arc = |(edge, ends): (usize, &[usize; 2])| {
-            let weight = self.weights.as_ref().map_or(1.0, |weights| weights[edge]);
-            Arc { ends: ends.map(|node| node as u32), weight, edge }
-        };
-        let mut arcs: Vec<Arc> = self.edges.iter().enumerate().map(arc).collect();
-        self.merge(&mut arcs, |a, b| if self.weights.is_some() { a + b } else { a })?;
-        let repeated_edges = self.edges.len() - arcs.len();
-
-        let reverse = |arc: &Arc| Arc { ends: [arc.ends[1], arc.ends[0]], ..*arc };
-        let contradicted = |arc: &Arc| {
-            let found = arcs.binary_search_by_key(&reverse(arc).ends, |other| other.ends);
-            found.is_ok_and(|k| {
-                differ(arc.weight, arcs[k].weight) || !self.same_attributes(arc, &arcs[k])
-            })
-        };
-        let plain = self.weights.is_none() && self.edge_attributes.is_empty();
-        let directed = self.directed.unwrap_or_else(|| !plain && arcs.iter().any(contradicted));
-        if !directed {
-            arcs.extend(arcs.iter().map(reverse).collect::<Vec<_>>());
-            self.merge(&mut arcs, |a, b| if (b.abs(), b) > (a.abs(), a) { b } else { a })?;
-        }
-        arcs.retain(|arc| arc.weight != 0.0);
-
-        let mut offsets = vec![0; self.node_count + 1];
-        arcs.iter().for_each(|arc| offsets[arc.ends[0] as usize + 1] += 1);
-        (0..self.node_count).for_each(|node| offsets[node + 1] += offsets[node]);
-        let select = |attribute: &Attribute| attribute.select(arcs.iter().map(|arc| arc.edge));
-        Ok(Graph {
-            directed,
-            offsets,
-            targets: arcs.iter().map(|arc| arc.ends[1]).collect(),
-            weights: self.weights.as_ref().map(|_| arcs.iter().map(|arc| arc.weight).collect()),
-            names: self.names.clone(),
-            node_attributes: self.node_attributes.clone(),
-            arc_attributes: self.edge_attributes.iter().map(select).collect(),
-            repeated_edges,
-        })
+        self.edge_attributes.iter().try_for_each(|a| a.validate(edge_count, "edge"))
     }
 }
 

@@ -11,6 +11,7 @@ use homolog_core::{Graph, GraphParts};
 
 pub use records::{graph_of_record, record_of_graph};
 
+use crate::formats::node_link::is_node_link;
 use crate::table::{extension, split::read_text, unzipped};
 use crate::{Error, Result, TableOptions, read_graph};
 
@@ -40,7 +41,9 @@ struct Record {
 
 const JSON: &[&str] = &["jsonl", "ndjson", "json"];
 const MOLECULES: &[&str] = &["sdf", "sd", "mol"];
-const SINGLE: &[&str] = &["csv", "tsv", "txt", "edges", "edgelist", "el", "npy"];
+const SINGLE: &[&str] = &[
+    "csv", "tsv", "txt", "edges", "edgelist", "el", "npy", "npz", "graphml", "gml", "gexf", "mtx",
+];
 
 /// Whether the path can only be a collection, and not a table or an array.
 pub fn is_collection(path: &Path) -> bool {
@@ -53,14 +56,15 @@ fn stem(path: &Path) -> String {
 
 fn read_file(path: &Path, options: &CollectionOptions) -> Result<Vec<Record>> {
     let ending = extension(&unzipped(path));
-    if JSON.contains(&ending.as_str()) {
-        return records::read(path, &read_text(path)?, options.directed);
+    let json = JSON.contains(&ending.as_str()).then(|| read_text(path)).transpose()?;
+    if let Some(text) = json.filter(|text| ending != "json" || !is_node_link(text)) {
+        return records::read(path, &text, options.directed);
     } else if MOLECULES.contains(&ending.as_str()) {
         return sdf::read(path, &read_text(path)?);
     }
     let parts = read_graph(path, None, &options.table)?.parts;
     let graph =
-        GraphParts { directed: options.directed.then_some(true).or(parts.directed), ..parts }
+        GraphParts { directed: parts.directed.or(options.directed.then_some(true)), ..parts }
             .build()
             .map_err(Error::rule(path))?;
     Ok(vec![Record { graph, name: Some(stem(path)), fields: BTreeMap::new() }])

@@ -71,7 +71,7 @@ pub(crate) fn stem(name: &str) -> String {
     name.strip_suffix("id").filter(|rest| rest.len() > 1).unwrap_or(&name).to_owned()
 }
 
-fn is_known(cell: &str) -> bool {
+pub(super) fn is_known(cell: &str) -> bool {
     [SOURCES, TARGETS, NAMES, ITEMS].iter().any(|words| words.contains(&stem(cell).as_str()))
 }
 
@@ -84,6 +84,28 @@ pub(crate) fn looks_numeric(cell: &str) -> bool {
                 .replace([',', '.', '−', '\'', ' ', '\u{a0}', '\u{202f}'], "")
                 .parse::<f64>()
                 .is_ok()
+}
+
+/// The row that has a column name which the options choose.
+pub(super) fn by_names(cells: &Cells, options: &super::TableOptions) -> Option<usize> {
+    let is_chosen = |cell: &str| {
+        options.columns.iter().any(|column| column.1.to_lowercase() == cell.to_lowercase())
+    };
+    cells
+        .rows
+        .iter()
+        .take(HIGHEST_TITLE)
+        .position(|row| (0..row.width).any(|column| is_chosen(cells.get(row, column))))
+}
+
+/// Whether the first row has the other rows' names and no cell above them, as R writes a square matrix.
+pub(super) fn lacks_corner(cells: &Cells) -> bool {
+    let [first, rest @ ..] = &cells.rows[..] else { return false };
+    first.width > 1
+        && rest.len() == first.width
+        && rest.iter().enumerate().all(|(k, row)| {
+            row.width == first.width + 1 && cells.get(row, 0) == cells.get(first, k)
+        })
 }
 
 /// The index of the header row, if there is one.

@@ -17,10 +17,10 @@ const CATEGORIES: &[&str] = &[
     "label", "type", "class", "category", "group", "kind", "celltype", "element", "color", "colour",
 ];
 /// Formats that would otherwise be misread as tables.
-const OTHER_FORMATS: &[&str] = &[
-    "graphml", "gml", "gexf", "xml", "mtx", "json", "npz", "zip", "xlsx", "xls", "net", "dot",
-    "sif",
-];
+const OTHER_FORMATS: &[&str] = &["zip", "xlsx", "xls", "ods", "net", "dot", "sif"];
+/// What a column can be chosen for by its name.
+pub const COLUMN_ROLES: &[&str] =
+    &["source", "target", "weight", "id", "left", "right", "value", "x", "y", "z"];
 
 /// Settles what a file leaves open.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +31,32 @@ pub struct TableOptions {
     pub header: Option<bool>,
     /// Columns to leave out, by name.
     pub ignore: Vec<String>,
+    /// Some of the [`COLUMN_ROLES`], each with the name of its column.
+    pub columns: Vec<(String, String)>,
+}
+
+impl TableOptions {
+    pub(crate) fn column_for(&self, role: &str) -> Option<&str> {
+        self.columns.iter().rev().find(|column| column.0 == role).map(|column| column.1.as_str())
+    }
+}
+
+/// Among these column names: the source, the target and the weight, where they are named so.
+pub fn edge_columns(names: &[String]) -> [Option<usize>; 3] {
+    let place = |word: &&str| names.iter().position(|name| header::stem(name) == *word);
+    [header::SOURCES, header::TARGETS, header::WEIGHTS].map(|words| words.iter().find_map(place))
+}
+
+pub(crate) fn other_format(path: &Path) -> Option<Error> {
+    let ending = extension(&unzipped(path));
+    OTHER_FORMATS.contains(&ending.as_str()).then(|| {
+        Error::content(
+            path,
+            None,
+            format!(".{ending} files cannot be read"),
+            "export the data as a CSV table",
+        )
+    })
 }
 
 pub(crate) struct Table {
@@ -39,7 +65,8 @@ pub(crate) struct Table {
     pub header: Option<Vec<String>>,
     /// The columns that hold something and are not ignored.
     pub columns: Vec<usize>,
-    delimiter: u8,
+    pub delimiter: u8,
+    width: usize,
     decimal_comma: bool,
 }
 
@@ -59,29 +86,37 @@ pub(crate) fn unzipped(path: &Path) -> PathBuf {
 
 impl Table {
     pub fn read(path: &Path, layout: Layout, options: &TableOptions) -> Result<Self> {
-        let ending = extension(&unzipped(path));
-        if OTHER_FORMATS.contains(&ending.as_str()) {
-            return Err(Error::content(
-                path,
-                None,
-                format!(".{ending} files cannot be read"),
-                "export the data as a CSV table",
-            ));
+        other_format(path).map_or(Ok(()), Err)?;
+        if ["graphml", "gml", "gexf", "xml", "mtx", "json", "npz"]
+            .contains(&extension(&unzipped(path)).as_str())
+        {
+            return Err(Error::content(path, None, "it is not a table", "give a CSV table here"));
         }
-        let text = split::read_text(path)?;
+        Self::parse(path, split::read_text(path)?, layout, options)
+    }
+
+    pub fn parse(
+        path: &Path,
+        text: String,
+        layout: Layout,
+        options: &TableOptions,
+    ) -> Result<Self> {
         let lines: Vec<_> = split::content_lines(&text).collect();
         let delimiter =
             options.delimiter.map_or_else(|| split::find_delimiter(path, &lines), Ok)?;
         let mut cells = Cells::split(path, &lines, delimiter)?;
+        let cornerless = header::lacks_corner(&cells);
         let at = match options.header {
-            None => header::find(&cells, layout),
+            None => header::by_names(&cells, options)
+                .or(cornerless.then_some(0))
+                .or_else(|| header::find(&cells, layout)),
             Some(given) => (given && !cells.rows.is_empty()).then_some(0),
         };
         let header = at.map(|at| {
             let names = (0..cells.rows[at].width).map(|column| {
                 cells.get(&cells.rows[at], column).trim_start_matches('#').to_owned()
             });
-            names.collect::<Vec<_>>()
+            (cornerless && at == 0).then(String::new).into_iter().chain(names).collect::<Vec<_>>()
         });
         let width = header
             .as_ref()
@@ -98,6 +133,7 @@ impl Table {
             header,
             columns: Vec::new(),
             delimiter,
+            width,
             decimal_comma: false,
         };
         table.check_rows(width)?;
@@ -148,6 +184,52 @@ impl Table {
                 "correct the line, quote cells that hold the separator, or set --delimiter",
             ))
         })
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn has_decimal_commas(&self) -> bool {
+        self.decimal_comma
+    }
+
+    /// Gives each of the `roles` to the column that the options choose for it, by renaming that.
+    pub fn name_columns(&mut self, roles: &[&str], options: &TableOptions) -> Result<()> {
+        let (given, mut chosen) = (self.header.clone().unwrap_or_default(), Vec::new());
+        for (&role, name) in roles.iter().filter_map(|role| Some((role, options.column_for(role)?)))
+        {
+            let missing = || {
+                self.refusal(
+                    format!("it has no column {name:?} for the {role}"),
+                    format!("choose among {given:?}"),
+                )
+            };
+            chosen.push((
+                role,
+                given
+                    .iter()
+                    .position(|own| own.to_lowercase() == name.to_lowercase())
+                    .ok_or_else(missing)?,
+            ));
+        }
+        for (column, name) in self.header.iter_mut().flatten().enumerate() {
+            match chosen.iter().find(|choice| choice.1 == column) {
+                Some(choice) => *name = choice.0.into(),
+                None if chosen.iter().any(|choice| choice.0 == header::stem(name)) => {
+                    *name = format!("other {name}")
+                }
+                None => {}
+            }
+        }
+        if let Some(&(_, column)) = chosen.iter().find(|choice| choice.0 == "value") {
+            self.columns.retain(|&own| {
+                own == column
+                    || header::is_known(&given[own])
+                    || chosen.iter().any(|choice| choice.1 == own)
+            });
+        }
+        Ok(())
     }
 
     pub fn rows(&self) -> &[Row] {
@@ -202,7 +284,13 @@ impl Table {
             return Ok([first, second]);
         }
         self.columns = columns;
-        match (self.take_first(), self.take_first(), self.rows().first()) {
+        // One end may be named, and the other is then the first of the rest.
+        let named = [first, second].map(|words| self.take_named(&words[..1]));
+        match (
+            named[0].or_else(|| self.take_first()),
+            named[1].or_else(|| self.take_first()),
+            self.rows().first(),
+        ) {
             (Some(first), Some(second), _) => Ok([first, second]),
             (_, _, None) => Ok([0, 1]),
             (_, _, Some(row)) => Err(self.error(

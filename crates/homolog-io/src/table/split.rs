@@ -1,7 +1,8 @@
 //! From a file's bytes to rows of cells.
 
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use crate::{Error, Result};
 
@@ -10,43 +11,67 @@ const SAMPLE: usize = 200;
 
 const MOST_UNZIPPED: u64 = 2_000_000_000;
 
-/// The file's bytes, unpacked if it ends in `.gz`.
-pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    let (mut file, mut bytes) = (std::fs::File::open(path).map_err(Error::io(path))?, Vec::new());
-    let reserve = |bytes: f64| {
-        homolog_core::memory::reserve(bytes, || "reading it".into()).map_err(Error::rule(path))
-    };
-    reserve(24.0 * file.metadata().map_or(0, |metadata| metadata.len()) as f64)?;
-    if super::extension(path) != "gz" {
-        return file.read_to_end(&mut bytes).map(|_| bytes).map_err(Error::io(path));
+/// Standard input can be read only once, and some jobs read a file twice.
+fn standard_input() -> Result<Vec<u8>> {
+    static BYTES: OnceLock<Vec<u8>> = OnceLock::new();
+    if BYTES.get().is_none() {
+        _ = BYTES.set(limited(Path::new("-"), std::io::stdin().lock(), Error::io(Path::new("-")))?);
     }
-    let unzipped =
-        flate2::read::MultiGzDecoder::new(file).take(MOST_UNZIPPED + 1).read_to_end(&mut bytes);
-    unzipped.map_err(|error| {
+    Ok(BYTES.get().cloned().unwrap_or_default())
+}
+
+/// Reads a stream of unknown length, and stops as soon as it is too long to work with.
+fn limited(
+    path: &Path,
+    mut source: impl Read,
+    failure: impl Fn(std::io::Error) -> Error,
+) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while source.by_ref().take(1 << 24).read_to_end(&mut bytes).map_err(&failure)? > 0 {
+        homolog_core::memory::reserve(24.0 * bytes.len() as f64, || "reading it".into())
+            .map_err(Error::rule(path))?;
+        if bytes.len() as u64 > MOST_UNZIPPED {
+            return Err(Error::content(
+                path,
+                None,
+                "it unpacks to more than 2 GB",
+                "unpack or split it",
+            ));
+        }
+    }
+    Ok(bytes)
+}
+
+/// The bytes of a file, or for `-` of standard input, unpacked if they are gzipped.
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let bytes = if path == Path::new("-") {
+        standard_input()?
+    } else {
+        let file = std::fs::File::open(path).map_err(Error::io(path))?;
+        let length = file.metadata().map_or(0, |metadata| metadata.len());
+        homolog_core::memory::reserve(24.0 * length as f64, || "reading it".into())
+            .map_err(Error::rule(path))?;
+        limited(path, file, Error::io(path))?
+    };
+    if !bytes.starts_with(&[0x1f, 0x8b]) && super::extension(path) != "gz" {
+        return Ok(bytes);
+    }
+    let damaged = |error| {
         Error::content(
             path,
             None,
             format!("it is cut short or not gzip ({error})"),
             "copy it again",
         )
-    })?;
-    if bytes.len() as u64 > MOST_UNZIPPED {
-        return Err(Error::content(
-            path,
-            None,
-            "it unpacks to more than 2 GB",
-            "unpack or split it",
-        ));
-    }
-    reserve(12.0 * bytes.len() as f64).map(|()| bytes)
+    };
+    limited(path, flate2::read::MultiGzDecoder::new(&bytes[..]), damaged)
 }
 
 /// UTF-8, or what a byte order mark says.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let (bytes, mut text) = (read_bytes(path)?, String::new());
+pub(crate) fn decoded(path: &Path, bytes: Vec<u8>) -> Result<String> {
+    let mut text = String::with_capacity(bytes.len());
     match encoding_rs_io::DecodeReaderBytes::new(&bytes[..]).read_to_string(&mut text) {
         Ok(_) if !text.contains('\0') => Ok(text),
-        Err(error) if error.kind() != ErrorKind::InvalidData => Err(Error::io(path)(error)),
         _ => Err(Error::content(
             path,
             None,
@@ -54,6 +79,10 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
             "save it as plain UTF-8 (in a spreadsheet: CSV UTF-8)",
         )),
     }
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    decoded(path, read_bytes(path)?)
 }
 
 /// The lines that are neither blank nor plainly comments, with their numbers.

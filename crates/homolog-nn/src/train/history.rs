@@ -17,7 +17,7 @@ pub struct Record {
     pub validation: Option<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct History {
     pub records: Vec<Record>,
     /// How many of the steps came from a checkpoint.
