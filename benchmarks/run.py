@@ -15,6 +15,7 @@ import linear
 import photos
 import points
 import reading
+import scenes
 import similarity
 import spectral
 from networks import DATA
@@ -30,7 +31,7 @@ def machine() -> Table:
         f"{name} {version(name)}"
         for name in ("numpy", "scipy", "lapx", "POT", "pygmtools", "torch")
         + ("transformers", "onnxruntime", "kornia", "opencv-python-headless", "faiss-cpu")
-        + ("torch-geometric", "rustworkx", "pylibmgm", "pandas", "networkx")
+        + ("torch-geometric", "rustworkx", "pylibmgm", "pandas", "networkx", "pycolmap")
     )
     return [
         ["processor", "cores", "peers"],
@@ -72,6 +73,9 @@ ON_REAL_DATA = [
     photos.photo_accuracy,
     photos.sift,
     photos.photo_speed,
+    scenes.aliked_agreement,
+    scenes.aliked_speed,
+    scenes.colmap,
     similarity.gmn_functions,
     similarity.gmn_encoders,
     similarity.edit_distance,

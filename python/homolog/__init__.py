@@ -23,6 +23,7 @@ __all__ = [
     "ManyMatching",
     "Matching",
     "Neighbours",
+    "SceneMatches",
     "TooLargeError",
     "Transport",
     "Verified",
@@ -41,6 +42,7 @@ __all__ = [
     "lambda_max",
     "laplacian",
     "match",
+    "match_collection",
     "match_features",
     "match_images",
     "match_many",
@@ -69,6 +71,7 @@ if TYPE_CHECKING:
     from ._match import match, match_points
     from ._photos import Features, Verified, extract, match_features, match_images, verify
     from ._qap import qap, qap_affinity, qap_file
+    from ._scene import SceneMatches, match_collection
     from ._spectral import (
         chebyshev_coefficients,
         chebyshev_filter,
@@ -87,7 +90,7 @@ else:
         from importlib import import_module
 
         parts = "assign coarsen collection describe distance find graph index many match photos"
-        parts += " qap spectral"
+        parts += " qap scene spectral"
         for part in parts.split():
             members = vars(import_module(f"._{part}", __name__))
             globals().update({key: members[key] for key in __all__ if key in members})

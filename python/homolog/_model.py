@@ -10,7 +10,7 @@ from . import _convert, _homolog, _stored
 
 
 class Model:
-    _model: _homolog.ChebNet | _homolog.Cie | _homolog.Gmn | _homolog.SuperGlue
+    _model: _homolog.ChebNet | _homolog.Cie | _homolog.Gmn | _homolog.LightGlue | _homolog.SuperGlue
 
     def save(self, path: _convert.Path) -> None:
         """Writes the architecture and the weights as one safetensors file, whole or not at all."""

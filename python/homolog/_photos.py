@@ -97,15 +97,17 @@ def features_of(value: Any, argument: str) -> Features:
     return Features(*(getattr(value, name) for name in fields))
 
 
-def _name(value: Any, argument: str) -> _convert.Path:
+def name_of(value: Any, argument: str) -> _convert.Path:
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"{argument}: {value!r} is not allowed; use a name or a path")
     return value
 
 
-def _matcher(value: Any) -> _homolog.SuperGlue | _convert.Path:
+def matcher_of(value: Any) -> _homolog.SuperGlue | _homolog.LightGlue | _convert.Path:
     model = getattr(value, "_model", None)
-    return model if isinstance(model, _homolog.SuperGlue) else _name(value, "matcher")
+    if isinstance(model, _homolog.SuperGlue | _homolog.LightGlue):
+        return model
+    return name_of(value, "matcher")
 
 
 def extract(
@@ -116,11 +118,12 @@ def extract(
     Args:
         image: The path of a JPEG, PNG, WebP or TIFF file, or an array of grey, RGB or RGBA pixels:
             uint8, uint16, or floats from 0 to 1.
-        extractor: "sift" for RootSIFT, or the path of SuperPoint's weights.
+        extractor: "sift" for RootSIFT, "aliked", which is downloaded once, or the path of
+            ALIKED's or SuperPoint's weights.
         max_keypoints: The most to keep.
     """
     count = _convert.count(max_keypoints, "max_keypoints")
-    return Features._wrap(_homolog.extract(picture(image), _name(extractor, "extractor"), count))
+    return Features._wrap(_homolog.extract(picture(image), name_of(extractor, "extractor"), count))
 
 
 def match_features(
@@ -137,9 +140,10 @@ def match_features(
 
     Args:
         a, b: Features, or their files.
-        matcher: "auto", "ratio", "rrwm", "superglue", a `homolog.nn.SuperGlue` or its path.
+        matcher: "auto", "ratio", "rrwm", "superglue", "lightglue", which is for ALIKED and is
+            downloaded once, a `homolog.nn.SuperGlue` or `LightGlue`, or the path of its weights.
         threshold: The confidence that a match must exceed: by default 0.5, but 0.2 for the
-            SuperGlue of the paper, and none for "ratio".
+            SuperGlue of the paper, 0.1 for LightGlue, and none for "ratio".
         verify: Keeps only the matches that obey one "homography", which becomes the result's
             `transform`, or one "fundamental" matrix, its `fundamental`. Without one, none are kept.
         max_error: How far those may be off, in pixels: by default 3 and 1.5, and more in images
@@ -148,7 +152,7 @@ def match_features(
     """
     options = _convert.options(threshold=threshold, verify=verify, max_error=max_error, seed=seed)
     pair = [features_of(a, "a"), features_of(b, "b")]
-    return _homolog.match_features(pair, _matcher(matcher), options)
+    return _homolog.match_features(pair, matcher_of(matcher), options)
 
 
 def match_images(
@@ -175,9 +179,9 @@ def match_images(
     """
     return _homolog.match_images(
         [picture(a), picture(b)],
-        _name(extractor, "extractor"),
+        name_of(extractor, "extractor"),
         _convert.count(max_keypoints, "max_keypoints"),
-        _matcher(matcher),
+        matcher_of(matcher),
         _convert.options(threshold=threshold, verify=verify, max_error=max_error, seed=seed),
         plot,
     )

@@ -1,6 +1,7 @@
 """Models that learn from examples. They train and run in Rust, without PyTorch."""
 
 from collections.abc import Callable, Iterable, Mapping
+from types import EllipsisType
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from ._homolog import History, Matching, weights_path
 from ._model import Model
 from ._photos import Features, features_of, match_features
 
-__all__ = ["CIE", "GMN", "ChebNet", "History", "SuperGlue", "weights_path"]
+__all__ = ["CIE", "GMN", "ChebNet", "History", "LightGlue", "SuperGlue", "weights_path"]
 
 #: Two inputs and their true pairs.
 Example: TypeAlias = tuple[Any, Any, _convert.Seeds]
@@ -219,3 +220,40 @@ class SuperGlue(Model):
         return (
             "SuperGlue({descriptor_size}, layers={layers}, geometry_blocks={geometry_blocks})"
         ).format(**self.options)
+
+
+class LightGlue(Model):
+    """Matches keypoints: LightGlue (Lindenberger, Sarlin and Pollefeys, ICCV 2023).
+
+    Args:
+        source: "lightglue" for the published weights for ALIKED, which are downloaded once; a file
+            in their layout; or one that `save` wrote.
+        depth_confidence: It stops once this share of the keypoints is settled: 0.95 as published.
+            None runs every block.
+        width_confidence: It drops keypoints that are this sure to have no partner: 0.99 as
+            published. None keeps them all.
+    """
+
+    _model: _homolog.LightGlue
+
+    def __init__(
+        self,
+        source: _convert.Path = "lightglue",
+        *,
+        depth_confidence: float | None | EllipsisType = ...,
+        width_confidence: float | None | EllipsisType = ...,
+    ) -> None:
+        given = ([] if share is ... else [share] for share in (depth_confidence, width_confidence))
+        self._model = _homolog.LightGlue.load(source, *given)
+
+    @classmethod
+    def load(cls, source: _convert.Path = "lightglue", **options: float | None) -> "LightGlue":
+        """The same as `LightGlue(source, **options)`."""
+        return cls(source, **options)
+
+    def match(self, a: Features, b: Features, threshold: float | None = None) -> Matching:
+        """The pairs whose confidence exceeds `threshold` (0.1). `iterations` counts the blocks."""
+        return match_features(a, b, matcher=self, threshold=threshold)
+
+    def __repr__(self) -> str:
+        return "LightGlue({descriptor_size}, extractor={extractor!r})".format(**self.options)

@@ -72,9 +72,9 @@ pub enum Verb {
     /// Solve a quadratic assignment
     #[command(after_help = "Example:\n  homolog qap nug30.dat --time-limit 1")]
     Qap(Qap),
-    /// Match two photographs, at any rotation
+    /// Match two photographs, or a folder of them for COLMAP
     #[command(
-        after_help = "Examples:\n  homolog match-images a.jpg b.jpg --plot matches.png\n  homolog match-images a.png b.png --model model.safetensors --keypoints keypoints.json --plot pairs.png"
+        after_help = "Examples:\n  homolog match-images a.jpg b.jpg --plot matches.png\n  homolog match-images photos --colmap scene.db\n  homolog match-images a.png b.png --model model.safetensors --keypoints keypoints.json --plot pairs.png"
     )]
     MatchImages(MatchImages),
 }

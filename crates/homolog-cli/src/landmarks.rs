@@ -70,7 +70,7 @@ pub fn match_images(
     common: &Common,
     control: &Control,
 ) -> io::Result<Answer> {
-    let (model, paths) = (Cie::load(path)?, [&verb.left, &verb.right]);
+    let (model, paths) = (Cie::load(path)?, verb.paths());
     let images = [Image::read(paths[0])?, Image::read(paths[1])?];
     let (left, left_names) = image_points(
         paths[0],

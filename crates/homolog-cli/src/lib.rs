@@ -17,7 +17,7 @@ use clap::{CommandFactory, Parser};
 use homolog::Control;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Verb};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -65,6 +65,11 @@ fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Arguments, cla
         matches!(command, Command::Train(_) | Command::Query(collections::Query::Index(_)));
     let message = match command {
         _ if writes_file && common.output.is_none() => "this verb needs -o FILE to write to\n",
+        Command::Verb(Verb::MatchImages(verb))
+            if verb.right.is_none() && common.truth.is_some() =>
+        {
+            "a folder takes no --truth\n"
+        }
         Command::Verb(_) => return Ok(arguments),
         _ if common.truth.is_some() => "only the verbs that give pairs take --truth\n",
         _ => return Ok(arguments),
@@ -79,6 +84,9 @@ fn execute(Arguments { command, common }: &Arguments) -> Result<String, Failure>
         .num_threads(common.threads.map_or(0, usize::from))
         .build()?;
     let work = |control: &Control| match command {
+        Command::Verb(Verb::MatchImages(verb)) if let Some(database) = &verb.folder.colmap => {
+            photos::match_folder(verb, database, common, control)
+        }
         Command::Verb(verb) => output::deliver(&verbs::answer(verb, common, control)?, common),
         Command::Query(query) => collections::run(query, common, control),
         Command::Completions { shell } => {

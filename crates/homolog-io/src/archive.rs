@@ -63,19 +63,24 @@ impl Archive {
 
     /// Writes the file whole or not at all. Only JSON is compressed, since numbers hardly shrink.
     pub fn write(path: &Path, entries: &[(impl AsRef<str>, Vec<u8>)]) -> Result<()> {
-        replace_atomically(path, |draft| {
-            let mut zip = ZipWriter::new(BufWriter::new(File::create(draft)?));
-            for (name, bytes) in entries {
-                let options = SimpleFileOptions::default().large_file(bytes.len() >= 1 << 31);
-                let options = if name.as_ref().contains(".json") {
-                    options.compression_level(Some(1))
-                } else {
-                    options.compression_method(CompressionMethod::Stored)
-                };
-                zip.start_file(name.as_ref(), options)?;
-                zip.write_all(bytes)?;
-            }
-            zip.finish()?.flush()
-        })
+        replace_atomically(path, |draft| Self::pack(BufWriter::new(File::create(draft)?), entries))
+    }
+
+    pub(crate) fn pack(
+        out: impl Write + Seek,
+        entries: &[(impl AsRef<str>, Vec<u8>)],
+    ) -> std::io::Result<()> {
+        let mut zip = ZipWriter::new(out);
+        for (name, bytes) in entries {
+            let options = SimpleFileOptions::default().large_file(bytes.len() >= 1 << 31);
+            let options = if name.as_ref().contains(".json") {
+                options.compression_level(Some(1))
+            } else {
+                options.compression_method(CompressionMethod::Stored)
+            };
+            zip.start_file(name.as_ref(), options)?;
+            zip.write_all(bytes)?;
+        }
+        zip.finish()?.flush()
     }
 }

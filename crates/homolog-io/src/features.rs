@@ -12,6 +12,7 @@ use crate::{Archive, Error, Result, npy};
 const FEATURES_VERSION: u64 = 1;
 const CURE: &str =
     "save keypoints (n × 2), descriptors (n × d) and size (width, height) with numpy.savez";
+const KIND: [&str; 2] = ["a .npz file", CURE];
 
 fn array<T: AutoSerialize + Copy>(
     shape: &[usize],
@@ -91,10 +92,27 @@ pub fn write_features(path: &Path, features: &Features) -> Result<()> {
     Archive::write(path, &entries(features).map_err(Error::io(path))?)
 }
 
+/// The content of that file.
+pub fn features_bytes(features: &Features) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    entries(features)
+        .and_then(|entries| Archive::pack(std::io::Cursor::new(&mut bytes), &entries))
+        .expect("memory takes any write");
+    bytes
+}
+
+/// The reverse. Errors name the `path`.
+pub fn features_of_bytes(path: &Path, bytes: Vec<u8>) -> Result<Features> {
+    unpack(path, Archive::from_bytes(path, bytes, KIND)?)
+}
+
 /// Reads what [`write_features`] wrote, or what `numpy.savez` wrote under the same names.
 pub fn read_features(path: &Path) -> Result<Features> {
+    unpack(path, Archive::open(path, KIND)?)
+}
+
+fn unpack(path: &Path, mut archive: Archive) -> Result<Features> {
     let refuse = |problem: String| Error::content(path, None, problem, CURE);
-    let mut archive = Archive::open(path, ["a .npz file", CURE])?;
     let mut read = |name: &str| -> Result<Option<Array2<f64>>> {
         let Some(bytes) = archive.read(&format!("{name}.npy"))? else { return Ok(None) };
         npy::reals(path, &bytes, &|problem| refuse(format!("{name}: {problem}"))).map(Some)

@@ -21,3 +21,15 @@ pub fn list_files(folder: &Path) -> Result<Vec<PathBuf>> {
         .map(DirEntry::into_path)
         .collect())
 }
+
+/// The file's length and a checksum of its start, which tell it from another of the same name.
+pub fn stamp(path: &Path) -> Result<String> {
+    let read = || {
+        let file = std::fs::File::open(path)?;
+        let (length, mut start) =
+            (file.metadata()?.len(), flate2::CrcReader::new(std::io::Read::take(file, 1 << 17)));
+        std::io::copy(&mut start, &mut std::io::sink())?;
+        Ok(format!("{length}-{:08x}", start.crc().sum()))
+    };
+    read().map_err(Error::io(path))
+}

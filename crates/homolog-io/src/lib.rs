@@ -34,15 +34,18 @@ pub use collection::{
 };
 pub use drawing::Drawing;
 pub use error::{Error, Result};
-pub use features::{features_json, holds_features, keypoints_csv, read_features, write_features};
-pub use folder::list_files;
+pub use features::{
+    features_bytes, features_json, features_of_bytes, holds_features, keypoints_csv, read_features,
+    write_features,
+};
+pub use folder::{list_files, stamp};
 pub use formats::{GraphFile, load_graph, read_graph};
 pub use keypoints::{Annotation, find_annotation, read_annotations};
 pub use labels::{Classes, LabelOptions, read_labels, read_node_classes};
 pub use levels_plot::Level;
 pub use matching_plot::MatchPanel;
 pub use matrix::{Matrix, Numbers, read_matrix};
-pub use pairs::{Names, Truth, read_seeds, read_similarity, read_truth};
+pub use pairs::{Names, Truth, read_pairs, read_seeds, read_similarity, read_truth};
 pub use plots::Panel;
 pub use points::read_points;
 pub use qaplib::{Problem, Qaplib, read_many_problem, read_problem, read_qaplib};

@@ -87,18 +87,23 @@ fn known_pair(
     Ok([index(0)?, index(1)?])
 }
 
+/// Any pairs of known names.
+pub fn read_pairs(
+    path: &Path,
+    names: &[Names; 2],
+    options: &TableOptions,
+) -> Result<Vec<[usize; 2]>> {
+    let (table, ends) = open(path, options)?;
+    table.rows().iter().map(|row| known_pair(&table, row, ends, names)).collect()
+}
+
 /// Pairs that must be kept.
 pub fn read_seeds(
     path: &Path,
     names: &[Names; 2],
     options: &TableOptions,
 ) -> Result<Vec<[usize; 2]>> {
-    let (table, ends) = open(path, options)?;
-    let seeds: Vec<_> = table
-        .rows()
-        .iter()
-        .map(|row| known_pair(&table, row, ends, names))
-        .collect::<Result<_>>()?;
+    let seeds = read_pairs(path, names, options)?;
     let name = |side: usize, index: usize| format!("{:?}", names[side].get(index));
     homolog_core::seed_partners(&seeds, names.each_ref().map(Names::len), name)
         .map_err(Error::rule(path))?;

@@ -1,5 +1,6 @@
 //! Dense layers, run a block of rows at a time so that hidden values never leave the cache.
 
+use crate::activation::Activation;
 use crate::aligned::Aligned;
 use crate::blocks;
 use crate::packed::{HEIGHT, Packed, Rows, load, multiply, store};
@@ -10,31 +11,39 @@ const BLOCK: usize = 16 * HEIGHT;
 pub struct Layer {
     weight: Packed,
     bias: Vec<f32>,
+    activation: Activation,
 }
 
 impl Layer {
     /// `weight` is outputs × inputs.
-    pub fn new(weight: &[f32], bias: &[f32]) -> Self {
+    pub fn new(weight: &[f32], bias: &[f32], activation: Activation) -> Self {
         let weight = Packed::transposed(Rows::new(weight, weight.len() / bias.len()));
         let mut bias = bias.to_vec();
         bias.resize(weight.panels() * LANES, 0.0);
-        Self { weight, bias }
+        Self { weight, bias, activation }
     }
 
-    /// Writes padded rows.
-    fn apply(&self, x: Rows, relu: bool, out: &mut [f32]) {
+    /// The results, each padded with zeros to a multiple of sixteen. It uses one thread.
+    pub fn padded(&self, x: Rows) -> Vec<f32> {
+        let mut out = vec![0.0; x.count * self.bias.len()];
+        self.apply(x, &mut out);
+        out
+    }
+
+    fn apply(&self, x: Rows, out: &mut [f32]) {
         let (bias, all) = (&self.bias[..], (&self.weight, 0, 0..self.weight.panels()));
-        let floor = if relu { 0.0 } else { f32::NEG_INFINITY };
+        let floor = self.activation.floor();
         with_simd!(simd => multiply(simd, x, all, #[inline(always)] |row, column, sums| {
             use fearless_simd::{f32x16, prelude::*};
             // Unlike a maximum, this lets NaN through to where it is noticed.
             let sums = sums + load(simd, bias, column);
             store(sums.simd_lt(floor).select(f32x16::splat(simd, floor), sums), out, row * bias.len() + column)
-        }))
+        }));
+        self.activation.finish(&mut out[..x.count * bias.len()]);
     }
 }
 
-/// Applies the layers, with a ReLU between each two, to the `inputs` laid side by side.
+/// Applies the layers in turn to the `inputs` laid side by side.
 pub fn perceptron(inputs: &[Rows], layers: &[Layer]) -> Vec<f32> {
     let (width, outputs) = (layers[0].weight.depth, layers[layers.len() - 1].weight.columns);
     let widest = layers.iter().map(|layer| layer.bias.len()).fold(width, usize::max);
@@ -53,9 +62,9 @@ pub fn perceptron(inputs: &[Rows], layers: &[Layer]) -> Vec<f32> {
                 }
             }
             let mut stride = width;
-            for (number, layer) in layers.iter().enumerate() {
+            for layer in layers {
                 let x = Rows::new(from, stride).part(0..count, 0..layer.weight.depth);
-                layer.apply(x, number + 1 < layers.len(), to);
+                layer.apply(x, to);
                 std::mem::swap(from, to);
                 stride = layer.bias.len();
             }
@@ -78,7 +87,8 @@ mod tests {
             |count, seed| random_values(count, seed).iter().map(|v| v - 0.5).collect::<Vec<_>>();
         let (a, b) = (centred(200 * 3, 0), centred(200 * 5, 1));
         let weights = [(centred(21 * 8, 2), centred(21, 3)), (centred(2 * 21, 4), centred(2, 5))];
-        let layers = weights.each_ref().map(|(weight, bias)| Layer::new(weight, bias));
+        let layers = [(0, Activation::Relu), (1, Activation::Identity)]
+            .map(|(k, then)| Layer::new(&weights[k].0, &weights[k].1, then));
         let out = perceptron(&[Rows::new(&a, 3), Rows::new(&b, 5)], &layers);
         let plain = |x: Vec<f32>, (weight, bias): &(Vec<f32>, Vec<f32>)| -> Vec<f32> {
             let dot = |row: &[f32]| row.iter().zip(&x).map(|(w, x)| w * x).sum::<f32>();

@@ -11,6 +11,7 @@ macro_rules! with_simd {
     };
 }
 
+pub mod activation;
 mod aligned;
 pub mod assignment;
 pub mod attention;
@@ -22,17 +23,20 @@ pub mod dense;
 pub mod edge_kernel;
 pub mod exp;
 pub mod layers;
+pub mod lines;
 pub mod memory;
 pub mod messages;
 pub mod packed;
 pub mod plane;
 pub mod product;
+pub mod pyramid;
 mod real;
 pub mod scaling;
 pub mod scan;
 pub mod sift;
 pub mod similar;
 pub mod swaps;
+pub mod thin;
 mod tile;
 pub mod winograd;
 

@@ -1,11 +1,14 @@
 //! 3 × 3 convolution by Winograd's F(4 × 4, 3 × 3), which needs a quarter of the multiplications
 //! (Lavin and Gray 2016). Channels come in multiples of sixteen.
 
+use std::array::from_fn;
+
 use fearless_simd::{f32x16, prelude::*};
 
+use crate::activation::Activation;
 use crate::aligned::Aligned;
 use crate::blocks;
-use crate::convolution::Map;
+use crate::lines::Lines;
 use crate::packed::{HEIGHT, Packed, Rows, load, product_into, store};
 use crate::tile::LANES;
 
@@ -14,11 +17,12 @@ const POINTS: usize = 36;
 /// Tiles that are read and written together.
 const RUN: usize = 2 * HEIGHT;
 
-/// A convolution with zero padding, followed by a ReLU.
+/// A convolution with zero padding.
 pub struct Winograd {
     /// For each point of a tile, inputs × outputs.
     weights: Vec<Packed>,
     bias: Vec<f32>,
+    activation: Activation,
 }
 
 /// What a convolution reads.
@@ -30,22 +34,9 @@ pub trait Source: Sync {
     fn read(&self, row: usize, column: usize, out: &mut [f32]);
 }
 
-/// A map whose rows are apart, so that each thread can write its own without clearing them first.
-pub struct Lines {
-    rows: Vec<Vec<f32>>,
-    columns: usize,
-    channels: usize,
-}
-
-impl Lines {
-    pub fn into_map(self) -> Map {
-        Map { shape: self.shape(), channels: self.channels, values: self.rows.concat() }
-    }
-}
-
 impl Source for Lines {
     fn shape(&self) -> [usize; 2] {
-        [self.rows.len(), self.columns]
+        self.shape()
     }
 
     fn read(&self, row: usize, column: usize, out: &mut [f32]) {
@@ -53,37 +44,45 @@ impl Source for Lines {
     }
 }
 
-/// A 3 × 3 convolution and ReLU of a grey image. It is computed where it is read, which costs less
+type Lanes = [f32; LANES];
+
+/// A 3 × 3 convolution of an image with `N` channels. It is computed where it is read, which costs less
 /// than storing its many channels at full size.
-pub struct Stem {
+pub struct Stem<const N: usize> {
     shape: [usize; 2],
-    padded: Vec<f32>,
-    /// For each sixteen channels, nine taps and the bias.
-    taps: Vec<[[f32; LANES]; 10]>,
+    padded: Vec<[f32; N]>,
+    /// For each sixteen channels, the taps and the bias.
+    taps: Vec<([[Lanes; N]; 9], Lanes)>,
+    activation: Activation,
 }
 
-impl Stem {
-    /// `weight` is outputs × 3 × 3.
-    pub fn new(pixels: Rows, weight: &[f32], bias: &[f32]) -> Self {
-        let mut padded = vec![0.0; (pixels.count + 2) * (pixels.width + 2)];
-        for (row, out) in (0..pixels.count).zip(padded.chunks_mut(pixels.width + 2).skip(1)) {
-            out[1..=pixels.width].copy_from_slice(pixels.row(row));
-        }
-        let tap = |channel: usize, tap: usize| {
-            if tap < 9 { weight[9 * channel + tap] } else { bias[channel] }
-        };
+impl<const N: usize> Stem<N> {
+    /// `fill(y, row)` writes the pixels. `weight` is outputs × `N` × 3 × 3.
+    pub fn new(
+        shape: [usize; 2],
+        fill: impl Fn(usize, &mut [[f32; N]]) + Sync,
+        [weight, bias]: [&[f32]; 2],
+        activation: Activation,
+    ) -> Self {
+        let mut padded = vec![[0.0; N]; (shape[0] + 2) * (shape[1] + 2)];
+        let inside = &mut padded[shape[1] + 2..][..shape[0] * (shape[1] + 2)];
+        blocks::for_each_row(inside, shape[1] + 2, |y, row| fill(y, &mut row[1..=shape[1]]));
         let group = |first: usize| {
-            std::array::from_fn(|k| std::array::from_fn(|lane| tap(first + lane, k)))
+            let tap = |k: usize, input: usize| {
+                from_fn(|lane| weight[9 * (N * (first + lane) + input) + k])
+            };
+            (from_fn(|k| from_fn(|input| tap(k, input))), from_fn(|lane| bias[first + lane]))
         };
         Self {
-            shape: [pixels.count, pixels.width],
+            shape,
             padded,
             taps: (0..bias.len()).step_by(LANES).map(group).collect(),
+            activation,
         }
     }
 }
 
-impl Source for Stem {
+impl<const N: usize> Source for Stem<N> {
     fn shape(&self) -> [usize; 2] {
         self.shape
     }
@@ -91,18 +90,28 @@ impl Source for Stem {
     fn read(&self, row: usize, column: usize, out: &mut [f32]) {
         let [a, b, c] =
             [0, 1, 2].map(|down| &self.padded[(row + down) * (self.shape[1] + 2) + column..]);
-        with_simd!(simd => for (group, &taps) in self.taps.iter().enumerate() {
+        let floor = self.activation.floor();
+        with_simd!(simd => for (group, &(taps, bias)) in self.taps.iter().enumerate() {
             let windows = a.array_windows::<3>().zip(b.array_windows()).zip(c.array_windows());
             for (cell, ((a, b), c)) in out.chunks_exact_mut(self.taps.len() * LANES).zip(windows) {
-                let mut sum = f32x16::load_array_ref(simd, &taps[9]);
+                // A sum for each input keeps the chains of additions short.
+                let mut sums = [f32x16::splat(simd, 0.0); N];
+                sums[0] = f32x16::load_array_ref(simd, &bias);
                 for (down, pixels) in [a, b, c].into_iter().enumerate() {
-                    for (across, &pixel) in pixels.iter().enumerate() {
-                        sum = f32x16::load_array_ref(simd, &taps[3 * down + across]).mul_add(pixel, sum);
+                    for (across, pixel) in pixels.iter().enumerate() {
+                        for input in 0..N {
+                            sums[input] = f32x16::load_array_ref(simd, &taps[3 * down + across][input]).mul_add(pixel[input], sums[input]);
+                        }
                     }
                 }
-                store(sum.max(0.0), cell, group * LANES);
+                let mut total = sums[0];
+                for &sum in &sums[1..] {
+                    total += sum;
+                }
+                store(total.max(floor), cell, group * LANES);
             }
-        })
+        });
+        self.activation.finish(out);
     }
 }
 
@@ -137,7 +146,7 @@ fn gather<S: Simd>(m: [f32x16<S>; 6]) -> [f32x16<S>; 4] {
 
 impl Winograd {
     /// `weight` is outputs × inputs × 3 × 3, as in PyTorch.
-    pub fn new(weight: &[f32], bias: &[f32]) -> Self {
+    pub fn new(weight: &[f32], bias: &[f32], activation: Activation) -> Self {
         let pairs = weight.len() / 9;
         let mut points = vec![vec![0.0; pairs]; POINTS];
         for (pair, taps) in weight.as_chunks::<9>().0.iter().enumerate() {
@@ -151,7 +160,7 @@ impl Winograd {
             }
         }
         let pack = |point: &Vec<f32>| Packed::transposed(Rows::new(point, pairs / bias.len()));
-        Self { weights: points.iter().map(pack).collect(), bias: bias.to_vec() }
+        Self { weights: points.iter().map(pack).collect(), bias: bias.to_vec(), activation }
     }
 
     /// With `pool`, keeps the largest of each 2 × 2 cells, and drops an odd last row or column.
@@ -218,11 +227,12 @@ impl Winograd {
                             self.finish::<4>(points, count, strip, line)
                         }
                         let length = (side * count).min(columns - side * across) * outputs;
-                        out[side * down..]
-                            .iter_mut()
-                            .zip(strip.chunks(line))
-                            .take(side)
-                            .for_each(|(row, cells)| row.extend_from_slice(&cells[..length]));
+                        for (row, cells) in
+                            out[side * down..].iter_mut().zip(strip.chunks_mut(line)).take(side)
+                        {
+                            self.activation.finish(&mut cells[..length]);
+                            row.extend_from_slice(&cells[..length]);
+                        }
                     }
                 }
             },
@@ -238,14 +248,14 @@ impl Winograd {
         strip: &mut [f32],
         line: usize,
     ) {
-        let outputs = self.bias.len();
+        let (outputs, floor) = (self.bias.len(), self.activation.floor());
         with_simd!(simd => for k in 0..count {
             for channel in (0..outputs).step_by(LANES) {
                 let cells = gather_tile(simd, &points[k * outputs + channel..], slot, SIDE == 2);
                 let bias = load(simd, &self.bias, channel);
                 for (down, cells) in cells[..SIDE].iter().enumerate() {
                     for (across, &cell) in cells[..SIDE].iter().enumerate() {
-                        store((cell + bias).max(0.0), strip, down * line + (SIDE * k + across) * outputs + channel);
+                        store((cell + bias).max(floor), strip, down * line + (SIDE * k + across) * outputs + channel);
                     }
                 }
             }
@@ -322,6 +332,7 @@ fn gather_tile<S: Simd>(simd: S, points: &[f32], slot: usize, pool: bool) -> [[f
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::convolution::Map;
     use crate::random_values;
 
     #[test]
@@ -332,7 +343,7 @@ mod tests {
         let channels_last: Vec<f32> = (0..weight.len())
             .map(|at| weight[at / 288 * 288 + at % 32 * 9 + at % 288 / 32])
             .collect();
-        let layer = Winograd::new(&weight, &bias);
+        let layer = Winograd::new(&weight, &bias, Activation::Relu);
         for shape in [[1, 1], [8, 4], [23, 61]] {
             let grey = Map { shape, channels: 1, values: random_values(shape[0] * shape[1], 0) };
             let first = grey.convolve(&stem, &bias[..32], 3, 1).relu();
@@ -342,8 +353,11 @@ mod tests {
                 layer.apply(&Lines { rows, columns: shape[1], channels: 32 }, false).into_map();
             assert_eq!(whole.shape, shape);
             assert!(whole.values.iter().zip(&wanted.values).all(|(a, b)| (a - b).abs() < 1e-4));
+            let fill = |y: usize, row: &mut [[f32; 1]]| {
+                row.as_flattened_mut().copy_from_slice(&grey.values[y * shape[1]..][..shape[1]])
+            };
             let pooled = layer
-                .apply(&Stem::new(Rows::new(&grey.values, shape[1]), &stem, &bias[..32]), true)
+                .apply(&Stem::new(shape, fill, [&stem, &bias[..32]], Activation::Relu), true)
                 .into_map();
             assert_eq!(pooled.shape, shape.map(|count| count / 2));
             for (at, found) in pooled.values.iter().enumerate() {

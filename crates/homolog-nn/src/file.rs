@@ -81,6 +81,11 @@ pub fn read_tensors(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Tensor
     parse_tensors(path, &std::fs::read(path).map_err(Error::io(path))?, wanted)
 }
 
+/// Whether some weights have a tensor of one of these names, which tells whose they are.
+pub fn has_tensor(source: &Path, names: &[&str]) -> Result<bool> {
+    Ok(!read_tensors(&crate::hub::resolve(source)?, |name| names.contains(&name))?.0.is_empty())
+}
+
 /// Runs none of the code that a pickle may hold.
 fn read_pytorch(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Arrays> {
     let damaged = |error: &dyn std::fmt::Display| {

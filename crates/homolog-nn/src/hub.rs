@@ -11,6 +11,25 @@ use crate::{Error, Result};
 
 const FILE: &str = "model.safetensors";
 
+/// The published weights that go by a short name: that name, their model on the hub, and their file.
+const NAMED: [[&str; 3]; 6] = [
+    ["aliked", "kornia/aliked", "aliked-n16.pth"],
+    ["aliked-n16", "kornia/aliked", "aliked-n16.pth"],
+    ["aliked-n16rot", "kornia/aliked", "aliked-n16rot.pth"],
+    ["aliked-n32", "kornia/aliked", "aliked-n32.pth"],
+    ["aliked-t16", "kornia/aliked", "aliked-t16.pth"],
+    ["lightglue", "kornia/lightglue", "aliked_lightglue.pth"],
+];
+
+fn named(source: &Path) -> Option<[&'static str; 2]> {
+    NAMED.iter().find(|entry| source.as_os_str() == entry[0]).map(|entry| [entry[1], entry[2]])
+}
+
+/// Whether it is the short name of published weights.
+pub fn is_named(source: &Path) -> bool {
+    named(source).is_some()
+}
+
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
@@ -42,19 +61,21 @@ fn hub_name(source: &Path) -> Option<&str> {
     (word(owner) && word(model) && !file_like && !Path::new(owner).exists()).then_some(name)
 }
 
-/// The file that `source` stands for: itself, `model.safetensors` in that folder, or that file of the
-/// hub's model `owner/name`, which is downloaded once.
+/// The file that `source` stands for: itself, `model.safetensors` in that folder or in the hub's model `owner/name`,
+/// or the published weights of that short name. Those of the hub are downloaded once.
 pub fn resolve(source: &Path) -> Result<PathBuf> {
-    let Some(name) = hub_name(source) else {
+    let Some([name, file]) = named(source).or_else(|| Some([hub_name(source)?, FILE])) else {
         return Ok(if source.is_dir() { source.join(FILE) } else { source.into() });
     };
     let folder = cache().join(format!("models--{}", name.replace('/', "--")));
     let known = std::fs::read_to_string(folder.join("refs/main"))
-        .map(|commit| folder.join("snapshots").join(commit.trim()).join(FILE));
+        .map(|commit| folder.join("snapshots").join(commit.trim()).join(file));
     if let Some(path) = known.ok().filter(|path| path.is_file()) {
         return Ok(path);
     }
-    let cure = format!("check the name and the connection, or download {FILE} and give its path");
+    let cure = format!(
+        "check the name and the connection, or download {file} from the Hugging Face model {name} and give its path"
+    );
     if variable("HF_HUB_OFFLINE")
         .is_some_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
     {
@@ -65,7 +86,7 @@ pub fn resolve(source: &Path) -> Result<PathBuf> {
             cure,
         ));
     }
-    download(name, &folder).map_err(|error| {
+    download(name, file, &folder).map_err(|error| {
         Error::content(
             source,
             None,
@@ -75,7 +96,7 @@ pub fn resolve(source: &Path) -> Result<PathBuf> {
     })
 }
 
-fn download(name: &str, folder: &Path) -> Result<PathBuf, Box<dyn std::error::Error>> {
+fn download(name: &str, file: &str, folder: &Path) -> Result<PathBuf, Box<dyn std::error::Error>> {
     let patience = Some(Duration::from_secs(
         variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse().ok()).unwrap_or(30),
     ));
@@ -93,7 +114,7 @@ fn download(name: &str, folder: &Path) -> Result<PathBuf, Box<dyn std::error::Er
             request.header("authorization", format!("Bearer {token}"))
         })
     };
-    let address = format!("{}/{name}/resolve/main/{FILE}", endpoint.trim_end_matches('/'));
+    let address = format!("{}/{name}/resolve/main/{file}", endpoint.trim_end_matches('/'));
 
     // The commit and the checksum come with the hub's own answer, before it redirects to the storage.
     let answer = request(agent.head(&address)).config().max_redirects(0).build().call()?;
@@ -109,7 +130,7 @@ fn download(name: &str, folder: &Path) -> Result<PathBuf, Box<dyn std::error::Er
     let mut body = request(agent.get(&address)).call()?.into_body().into_reader();
     let snapshot = folder.join("snapshots").join(&commit);
     [&snapshot, &folder.join("refs")].into_iter().try_for_each(std::fs::create_dir_all)?;
-    homolog_io::replace_atomically(&snapshot.join(FILE), |draft| {
+    homolog_io::replace_atomically(&snapshot.join(file), |draft| {
         let (mut file, mut hasher, mut buffer) =
             (std::fs::File::create(draft)?, Sha256::new(), vec![0; 1 << 16]);
         while let count @ 1.. = body.read(&mut buffer)? {
@@ -124,5 +145,5 @@ fn download(name: &str, folder: &Path) -> Result<PathBuf, Box<dyn std::error::Er
         }
     })?;
     homolog_io::write_atomically(&folder.join("refs/main"), commit.as_bytes())?;
-    Ok(snapshot.join(FILE))
+    Ok(snapshot.join(file))
 }

@@ -9,6 +9,8 @@ pub mod cie;
 pub mod file;
 pub mod gmn;
 pub mod hub;
+pub mod lightglue;
+mod maxima;
 pub mod ops;
 mod parameters;
 pub mod superglue;

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use burn::backend::Flex;
-use burn::tensor::activation::relu;
+use burn::tensor::activation::{gelu, relu};
 use homolog_core::{Error, Result};
+use homolog_kernels::activation::{Activation, NORM_EPSILON};
 use homolog_kernels::layers::{Layer, perceptron};
 
 use crate::ops::{Chebyshev, Linear, Operation};
-use crate::tensor::{Matrix, Values};
+use crate::tensor::{Matrix, Values, is_plain};
 
 /// The tensors that an architecture has.
 pub type Shapes = BTreeMap<String, Vec<usize>>;
@@ -70,6 +70,29 @@ impl Parameters {
         self.matrices[name].clone()
     }
 
+    pub fn shape(&self, name: &str) -> Option<&[usize]> {
+        self.shapes.get(name).map(Vec::as_slice)
+    }
+
+    /// The tensors `name.weight` and `name.bias`.
+    pub(crate) fn layer(&self, name: &str) -> [Matrix; 2] {
+        ["weight", "bias"].map(|role| self.get(&format!("{name}.{role}")))
+    }
+
+    /// Takes them out, so that a model that is converted is never held twice.
+    pub(crate) fn take_layer(&mut self, name: &str) -> [Matrix; 2] {
+        ["weight", "bias"].map(|role| {
+            self.matrices.remove(&format!("{name}.{role}")).expect("the architecture has it")
+        })
+    }
+
+    /// Adds a layer whose shapes are already listed.
+    pub(crate) fn put_layer(&mut self, name: &str, layer: [Matrix; 2]) {
+        for (role, matrix) in ["weight", "bias"].into_iter().zip(layer) {
+            self.matrices.insert(format!("{name}.{role}"), Values::of(matrix).into_matrix());
+        }
+    }
+
     /// Applies the dense layer whose tensors are `name.weight` and `name.bias`.
     pub fn linear(&self, name: &str, x: Matrix) -> Matrix {
         Linear.apply([x, self.get(&format!("{name}.weight")), self.get(&format!("{name}.bias"))])
@@ -102,28 +125,38 @@ impl Parameters {
         ])
     }
 
-    /// Applies the dense layers `name.0`, `name.1` and so on, with a ReLU between each two, to the `inputs`
-    /// laid side by side. Where no gradient is wanted, the CPU runs them as one fused step.
+    /// Applies the dense layers `name.0`, `name.1` and so on to the `inputs` laid side by side. Between each two is a
+    /// ReLU, or a layer normalisation and a GELU where there is a `name.0.norm`.
+    /// Where no gradient is wanted, the CPU runs them as one fused step.
     pub fn perceptron<const N: usize>(&self, name: &str, inputs: [Matrix; N]) -> Matrix {
         let names: Vec<String> = (0..)
             .map(|k| format!("{name}.{k}"))
             .take_while(|name| self.shapes.contains_key(&format!("{name}.bias")))
             .collect();
-        let tensors =
-            |name: &String| ["weight", "bias"].map(|role| self.get(&format!("{name}.{role}")));
-        let is_plain = |matrix: &Matrix| {
-            !matrix.is_autodiff() && matrix.clone().try_into_primitive::<Flex>().is_ok()
+        let norm = |name: &str| {
+            self.shape(&format!("{name}.norm.bias")).map(|_| self.layer(&format!("{name}.norm")))
         };
-        if !inputs.iter().chain(&tensors(&names[0])).all(is_plain) {
+        if !inputs.iter().chain(&self.layer(&names[0])).all(is_plain) {
             let x = if N == 1 { inputs[0].clone() } else { Matrix::cat(inputs.into(), 1) };
-            return names[1..]
-                .iter()
-                .fold(self.linear(&names[0], x), |x, name| self.linear(name, relu(x)));
+            return names.array_windows().fold(self.linear(&names[0], x), |x, [before, name]| {
+                let Some([gain, shift]) = norm(before) else { return self.linear(name, relu(x)) };
+                let centred = x.clone() - x.mean_dim(1);
+                let spread = (centred.clone().square().mean_dim(1) + NORM_EPSILON).sqrt();
+                self.linear(name, gelu(centred / spread * gain + shift))
+            });
         }
-        let layers = homolog_kernels::blocks::map(
-            names.iter().map(|name| tensors(name).map(Values::of)).collect(),
-            |[weight, bias]| Layer::new(weight.slice(), bias.slice()),
-        );
+        let layers =
+            homolog_kernels::blocks::map(names.iter().enumerate().collect(), |(k, name)| {
+                let activation = match norm(name) {
+                    _ if k + 1 == names.len() => Activation::Identity,
+                    Some(affine) => Activation::NormGelu(
+                        affine.map(|row| Values::of(row).slice().to_vec()).into(),
+                    ),
+                    None => Activation::Relu,
+                };
+                let [weight, bias] = self.layer(name).map(Values::of);
+                Layer::new(weight.slice(), bias.slice(), activation)
+            });
         let (rows, inputs) = (inputs[0].dims()[0], inputs.map(Values::of));
         let out = perceptron(&inputs.each_ref().map(Values::rows), &layers);
         let columns = out.len() / rows;

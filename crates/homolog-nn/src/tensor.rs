@@ -70,6 +70,11 @@ impl Values {
     }
 }
 
+/// Whether it lies on the CPU and records no gradient.
+pub(crate) fn is_plain(matrix: &Matrix) -> bool {
+    !matrix.is_autodiff() && matrix.clone().try_into_primitive::<Flex>().is_ok()
+}
+
 /// A constant that can be combined with `like`.
 pub fn constant(values: Vec<f32>, shape: [usize; 2], like: &Matrix) -> Matrix {
     Matrix::from_data(TensorData::new(values, shape), &like.device())
@@ -99,4 +104,10 @@ pub(crate) fn moments<'a>(
 /// ln(1 + eˣ), without overflow.
 pub(crate) fn softplus(x: Matrix) -> Matrix {
     burn::tensor::activation::log_sigmoid(-x).neg()
+}
+
+/// ln Σ eˣ along an axis, without overflow.
+pub(crate) fn log_sum(x: Matrix, axis: usize) -> Matrix {
+    let top = x.clone().detach().max_dim(axis);
+    (x - top.clone()).exp().sum_dim(axis).log() + top
 }

@@ -141,12 +141,17 @@ fn attention() {
     for cross in [false, true] {
         let Blocks { nodes: [n, m], .. } = blocks();
         check(
-            Attention { blocks: blocks(), heads: 2, cross },
+            Attention { blocks: blocks(), heads: 2, cross, tied: false },
             [random([n + m, 12], 2.0, 0)],
             1e-5,
             Some(1e-2),
         );
-        let large = Attention { blocks: Blocks::new([[140, 270]].into_iter()), heads: 3, cross };
+        let large = Attention {
+            blocks: Blocks::new([[140, 270]].into_iter()),
+            heads: 3,
+            cross,
+            tied: false,
+        };
         check(large, [random([410, 180], 3.0, 1)], 1e-4, None);
     }
 }

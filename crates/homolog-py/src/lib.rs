@@ -9,11 +9,13 @@ mod graph;
 mod groups;
 mod index;
 mod jobs;
+mod lightglue;
 mod matching;
 mod models;
 mod photos;
 mod pictures;
 mod runner;
+mod scene;
 mod spectral;
 mod state;
 mod superglue;
@@ -50,6 +52,8 @@ mod _homolog {
         gmn::Gmn,
         groups::{Copies, ManyMatching},
         index::Index,
+        lightglue::LightGlue,
+        scene::{Scene, match_collection, match_photos, read_matches, read_photo},
         spectral::{Coarsening, Operator},
     };
 

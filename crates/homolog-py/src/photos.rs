@@ -11,6 +11,7 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2}
 use pyo3::prelude::*;
 
 use crate::convert::options;
+use crate::lightglue::LightGlue;
 use crate::matching::Matching;
 use crate::models::Last;
 use crate::pictures::{Picture, read_both, sources};
@@ -97,7 +98,7 @@ pub fn write_features(py: Python, features: Given, path: PathBuf) -> PyResult<()
     run(py, 0, |_| io::write_features(&path, &features))
 }
 
-fn extractor(name: &Path) -> io::Result<Arc<Extractor>> {
+pub fn extractor(name: &Path) -> io::Result<Arc<Extractor>> {
     static LAST: Last<Extractor> = Last::new();
     LAST.get(name, Extractor::named)
 }
@@ -105,24 +106,25 @@ fn extractor(name: &Path) -> io::Result<Arc<Extractor>> {
 /// A model, or a matcher's name or path.
 #[derive(FromPyObject)]
 pub enum Choice<'py> {
-    Model(PyRef<'py, SuperGlue>),
+    SuperGlue(PyRef<'py, SuperGlue>),
+    LightGlue(PyRef<'py, LightGlue>),
     Name(PathBuf),
 }
 
 impl Choice<'_> {
     /// Loads it when called, which needs no GIL.
-    fn loader(self) -> PyResult<impl FnOnce() -> io::Result<Arc<Matcher>> + Send + use<>> {
+    pub fn loader(self) -> PyResult<impl FnOnce() -> io::Result<Arc<Matcher>> + Send + use<>> {
         static LAST: Last<Matcher> = Last::new();
         let (model, name) = match self {
-            Self::Model(model) => (Some(model.0.copy()?), PathBuf::new()),
+            Self::SuperGlue(model) => {
+                (Some(Matcher::SuperGlue(model.0.copy()?.into())), PathBuf::new())
+            }
+            Self::LightGlue(model) => {
+                (Some(Matcher::LightGlue(model.0.clone().into())), PathBuf::new())
+            }
             Self::Name(name) => (None, name),
         };
-        Ok(move || {
-            model.map_or_else(
-                || LAST.get(&name, Matcher::named),
-                |model| Ok(Matcher::SuperGlue(model.into()).into()),
-            )
-        })
+        Ok(move || model.map_or_else(|| LAST.get(&name, Matcher::named), |model| Ok(model.into())))
     }
 }
 

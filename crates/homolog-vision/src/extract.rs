@@ -18,31 +18,50 @@ pub enum Extractor {
     Sift,
     #[cfg(feature = "nn")]
     SuperPoint(std::sync::Arc<crate::SuperPoint>),
+    #[cfg(feature = "nn")]
+    Aliked(std::sync::Arc<crate::Aliked>),
 }
 
 /// Whether a name is a path or a hub name, and not a mistyped word.
 #[cfg(feature = "nn")]
 pub(crate) fn names_weights(source: &Path) -> bool {
-    source.exists() || source.extension().is_some() || source.components().count() > 1
+    homolog_nn::hub::is_named(source)
+        || source.exists()
+        || source.extension().is_some()
+        || source.components().count() > 1
 }
 
 impl Extractor {
-    /// `sift`, or SuperPoint's weights by path or hub name.
+    /// `sift`, `aliked`, or the weights of ALIKED or SuperPoint by path or hub name.
     pub fn named(source: &Path) -> homolog_io::Result<Self> {
         if source == Path::new(sift::NAME) {
             return Ok(Self::Sift);
         }
         #[cfg(feature = "nn")]
         if names_weights(source) {
-            return Ok(Self::SuperPoint(crate::SuperPoint::load(source)?.into()));
+            return Ok(match homolog_nn::file::has_tensor(source, &[crate::aliked::MARK])? {
+                true => Self::Aliked(crate::Aliked::load(source)?.into()),
+                false => Self::SuperPoint(crate::SuperPoint::load(source)?.into()),
+            });
         }
-        let cure = "use sift, or give the path of SuperPoint's weights, which are not included";
+        let cure = "use sift, aliked, or the path of ALIKED's or SuperPoint's weights";
         Err(Error::invalid(
             "extractor",
             format!("{source:?} is not a built-in name or a file"),
             cure,
         )
         .into())
+    }
+
+    /// What its features call their extractor.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Sift => sift::NAME,
+            #[cfg(feature = "nn")]
+            Self::SuperPoint(_) => crate::superpoint::NAME,
+            #[cfg(feature = "nn")]
+            Self::Aliked(network) => network.name(),
+        }
     }
 }
 
@@ -56,11 +75,15 @@ pub fn extract(
     require(max_keypoints > 0, "max_keypoints", max_keypoints, "one or more")?;
     homolog_core::memory::keep_freed_blocks();
     let reduced = image.reduced(WORKING_SIDE);
-    let grey = reduced.as_ref().unwrap_or(image).grey();
+    let working = reduced.as_ref().unwrap_or(image);
     let mut features = match extractor {
-        Extractor::Sift => sift::extract(&grey, max_keypoints, control)?,
+        Extractor::Sift => sift::extract(&working.grey(), max_keypoints, control)?,
         #[cfg(feature = "nn")]
-        Extractor::SuperPoint(network) => network.extract(&grey, max_keypoints, control)?,
+        Extractor::SuperPoint(network) => {
+            network.extract(&working.grey(), max_keypoints, control)?
+        }
+        #[cfg(feature = "nn")]
+        Extractor::Aliked(network) => network.extract(working, max_keypoints, control)?,
     };
     if let Some(reduced) = reduced {
         features.size = image.size();

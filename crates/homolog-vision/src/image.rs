@@ -89,6 +89,11 @@ impl Image {
 
     /// Reads JPEG, PNG, WebP or TIFF, turned as its EXIF orientation says.
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_turned(path).map(|read| read.0)
+    }
+
+    /// Also gives that orientation, as EXIF numbers it.
+    pub(crate) fn read_turned(path: &Path) -> Result<(Self, u8)> {
         let mut reader = ImageReader::open(path)
             .and_then(ImageReader::with_guessed_format)
             .map_err(Error::io(path))?;
@@ -124,7 +129,7 @@ impl Image {
             image = image.into_rgba16().into();
         }
         image.apply_orientation(orientation);
-        Ok(Self::stretched(image))
+        Ok((Self::stretched(image), orientation.to_exif()))
     }
 
     /// The images in a folder and the folders below it, by name. Hidden ones are left out.
@@ -148,6 +153,9 @@ impl Image {
 
     /// Red, green and blue, a byte each, row by row. What is transparent shows white.
     pub fn rgb(&self) -> Vec<u8> {
+        if !self.0.color().has_alpha() {
+            return self.0.to_rgb8().into_raw();
+        }
         let shown = |pixel: &[u8]| {
             [0, 1, 2].map(|k| (255 - u32::from(255 - pixel[k]) * u32::from(pixel[3]) / 255) as u8)
         };

@@ -3,12 +3,19 @@
 //! Positions are in the pixels of the image as it is displayed, with the first pixel's centre at (0, 0).
 //! The networks need the feature `nn`.
 
+#[cfg(feature = "nn")]
+mod aliked;
 mod extract;
+#[cfg(feature = "nn")]
+mod filter;
 mod image;
 mod matchers;
+#[cfg(feature = "nn")]
+mod peaks;
 mod projective;
 #[cfg(feature = "nn")]
 mod resnet;
+pub mod scene;
 mod sift;
 #[cfg(feature = "nn")]
 mod superpoint;
@@ -23,6 +30,7 @@ pub use projective::Matrix3;
 pub use verify::{Geometry, Verified, verify};
 #[cfg(feature = "nn")]
 pub use {
+    aliked::Aliked,
     matchers::shipped_superglue,
     resnet::{Backbone, DEFAULT_BACKBONE},
     superpoint::SuperPoint,

@@ -5,11 +5,11 @@ use std::path::Path;
 use homolog_core::{Control, Error};
 use homolog_kernels::convolution::Map;
 use homolog_kernels::scan;
-use homolog_nn::tensor::{Values, constant};
 use homolog_nn::{Arrays, Parameters, Result, Shapes, file, hub};
 use ndarray::Array2;
 
 use crate::Image;
+use crate::filter::Filter;
 
 pub const DEFAULT_BACKBONE: &str = "timm/resnet18.a1_in1k";
 const SIDE: u32 = 256;
@@ -94,17 +94,9 @@ impl Unit {
     }
 
     fn fold(&self, parameters: &Parameters) -> Convolution {
-        let [outputs, inputs, side] = self.shape;
-        let weight = parameters.get(&format!("{}.weight", self.convolution));
-        let no_bias = constant(vec![0.0; outputs], [1, outputs], &weight);
-        let [weight, bias] = parameters.normalised(&self.norm, [weight, no_bias]);
-        let channels_last = weight
-            .reshape([outputs, inputs, side * side])
-            .swap_dims(1, 2)
-            .reshape([outputs, side * side * inputs]);
-        let [weight, bias] =
-            [channels_last, bias].map(|matrix| Values::of(matrix).slice().to_vec());
-        Convolution { weight, bias, side, stride: self.stride }
+        let Filter { weight, bias, .. } =
+            Filter::of(parameters, &self.convolution, Some(&self.norm)).channels_last();
+        Convolution { weight, bias, side: self.shape[2], stride: self.stride }
     }
 }
 

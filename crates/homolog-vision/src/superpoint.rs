@@ -3,18 +3,22 @@
 use std::path::Path;
 
 use homolog_core::{Control, Features};
+use homolog_kernels::activation::Activation;
 use homolog_kernels::convolution::Map;
 use homolog_kernels::exp::softmax;
 use homolog_kernels::layers::{Layer, perceptron};
 use homolog_kernels::packed::Rows;
 use homolog_kernels::plane::Plane;
-use homolog_kernels::winograd::{Source, Stem, Winograd};
+use homolog_kernels::winograd::Winograd;
 use homolog_kernels::{blocks, scan};
-use homolog_nn::tensor::Values;
 use homolog_nn::{Error, Parameters, Result, Shapes, file, hub};
 use ndarray::Array2;
 use serde::Deserialize;
 
+use crate::filter::Filter;
+use crate::peaks::peaks;
+
+pub(crate) const NAME: &str = "superpoint";
 /// The side of a cell of the last map, in pixels.
 const CELL: usize = 8;
 /// Where the weights lie in a SuperGlue of `transformers`.
@@ -57,7 +61,7 @@ impl Default for Config {
 }
 
 pub struct SuperPoint {
-    stem: [Vec<f32>; 2],
+    stem: Filter,
     encoder: Vec<Winograd>,
     /// For scores and for descriptors.
     heads: [(Winograd, Layer); 2],
@@ -80,8 +84,8 @@ impl SuperPoint {
             return Err(Error::content(
                 path,
                 None,
-                "it holds no SuperPoint",
-                "give SuperPoint's weights",
+                "it holds neither ALIKED nor SuperPoint",
+                "give the weights of one of them",
             ));
         };
         let (original, prefix) =
@@ -107,30 +111,13 @@ impl SuperPoint {
         let shapes: Shapes = names.iter().enumerate().flat_map(tensors).collect();
         let parameters = Parameters::strictly(shapes, arrays).map_err(Error::rule(path))?;
 
-        // The kernels take hidden channels in sixteens, so zeros fill them up.
-        let padded = |k: usize| {
-            let [outputs, inputs, side, _] = shape(k);
-            let [weight, bias] = ["weight", "bias"]
-                .map(|role| Values::of(parameters.get(&format!("{}.{role}", names[k]))));
-            let (rows, length) = (
-                outputs.next_multiple_of(if side == 1 { 1 } else { 16 }),
-                inputs.next_multiple_of(if k == 0 { 1 } else { 16 }) * side * side,
-            );
-            let (mut weights, mut bias) = (vec![0.0; rows * length], bias.slice().to_vec());
-            weights
-                .chunks_mut(length)
-                .zip(weight.slice().chunks(inputs * side * side))
-                .for_each(|(out, row)| out[..row.len()].copy_from_slice(row));
-            bias.resize(rows, 0.0);
-            [weights, bias]
-        };
-        let convolution = |[weight, bias]: [Vec<f32>; 2]| Winograd::new(&weight, &bias);
-        let dense = |[weight, bias]: [Vec<f32>; 2]| Layer::new(&weight, &bias);
+        let filter = |k: usize| Filter::of(&parameters, &names[k], None);
+        let convolution = |k: usize| filter(k).winograd(Activation::Relu);
         let mut config: Config = if original { Config::default() } else { file::config(path)? };
         Ok(Self {
-            stem: padded(0),
-            encoder: (1..8).map(padded).map(convolution).collect(),
-            heads: [8, 10].map(|k| (convolution(padded(k)), dense(padded(k + 1)))),
+            stem: filter(0),
+            encoder: (1..8).map(convolution).collect(),
+            heads: [8, 10].map(|k| (convolution(k), filter(k + 1).dense(Activation::Identity))),
             descriptor_size: outputs[11],
             config: config.keypoint_detector_config.take().map_or(config, |nested| *nested),
         })
@@ -143,8 +130,10 @@ impl SuperPoint {
         control: &Control,
     ) -> homolog_core::Result<Features> {
         let size = [grey.width as u32, grey.height as u32];
-        let mut map =
-            self.encoder[0].apply(&Stem::new(grey.rows(), &self.stem[0], &self.stem[1]), true);
+        let fill =
+            |y: usize, row: &mut [[f32; 1]]| row.as_flattened_mut().copy_from_slice(grey.row(y));
+        let mut map = self.encoder[0]
+            .apply(&self.stem.stem([grey.height, grey.width], fill, Activation::Relu), true);
         for (k, layer) in self.encoder.iter().enumerate().skip(1) {
             control.check()?;
             map = layer.apply(&map, k == 2 || k == 4);
@@ -158,14 +147,19 @@ impl SuperPoint {
             if logits.is_empty() {
                 Vec::new()
             } else {
-                self.keypoints(&pixel_scores(logits, shape), size)
+                let Config { keypoint_threshold, nms_radius, border_removal_distance, .. } =
+                    self.config;
+                peaks(
+                    &pixel_scores(logits, shape),
+                    nms_radius.into(),
+                    keypoint_threshold,
+                    (size, border_removal_distance.into()),
+                    most,
+                )
             }
         };
         // Side by side, each head fills the gaps that the other's serial steps leave.
-        let (mut found, cells) =
-            rayon::join(|| detect(head(&self.heads[0])), || head(&self.heads[1]));
-        found.sort_by(|a, b| b.1.total_cmp(&a.1));
-        found.truncate(most);
+        let (found, cells) = rayon::join(|| detect(head(&self.heads[0])), || head(&self.heads[1]));
 
         let (width, mut samples) =
             (self.descriptor_size, vec![0.0; found.len() * self.descriptor_size]);
@@ -189,47 +183,9 @@ impl SuperPoint {
             descriptors,
             size,
             scores: Some(scores),
-            extractor: Some("superpoint".into()),
+            extractor: Some(NAME.into()),
             ..Features::default()
         })
-    }
-
-    /// The local maxima, and in two more rounds those that only a suppressed pixel had hidden.
-    fn keypoints(&self, scores: &Plane, size: [u32; 2]) -> Vec<([f32; 2], f32)> {
-        let (radius, border) =
-            (self.config.nms_radius.into(), u32::from(self.config.border_removal_distance));
-        let combined = |[a, b, c]: [&Plane; 3], rule: fn(f32, f32, f32) -> f32| {
-            Plane::from_rows([a.width, a.height], |y, out| {
-                out.iter_mut()
-                    .zip(a.row(y).iter().zip(b.row(y)).zip(c.row(y)))
-                    .for_each(|(out, ((&a, &b), &c))| *out = rule(a, b, c))
-            })
-        };
-        let mut kept =
-            combined(
-                [scores, &scores.dilated(radius), scores],
-                |own, top, _| if own == top { own } else { 0.0 },
-            );
-        for _ in 0..2 {
-            let free = combined([scores, &kept.dilated(radius), scores], |own, near, _| {
-                if near > 0.0 { 0.0 } else { own }
-            });
-            kept = combined([&free, &free.dilated(radius), &kept], |own, top, kept| {
-                if own == top { kept + own } else { kept }
-            });
-        }
-        let inside = |at: u32, side: u32| at >= border && at + border < side;
-        let (mut found, mut columns) = (Vec::new(), Vec::new());
-        for y in (0..kept.height).filter(|&y| inside(y as u32, size[1])) {
-            scan::positions_above(kept.row(y), self.config.keypoint_threshold, &mut columns);
-            found.extend(
-                columns
-                    .drain(..)
-                    .filter(|&x| inside(x, size[0]))
-                    .map(|x| ([x as f32, y as f32], kept.row(y)[x as usize])),
-            );
-        }
-        found
     }
 }
 

@@ -59,6 +59,7 @@ struct Search {
     matches: Vec<Match>,
     /// The largest squared error.
     limit: f64,
+    most_samples: usize,
 }
 
 impl Search {
@@ -177,7 +178,7 @@ impl Search {
         let (size, all) =
             (self.geometry.sample_size(), (0..self.matches.len()).collect::<Vec<_>>());
         let (mut rng, mut best) = (Rng::seed_from_u64(seed), None::<(f64, Matrix3)>);
-        let (mut least_raw_cost, mut needed, mut drawn) = (f64::INFINITY, MOST_SAMPLES, 0);
+        let (mut least_raw_cost, mut needed, mut drawn) = (f64::INFINITY, self.most_samples, 0);
         while drawn < needed {
             control.check()?;
             drawn += 1;
@@ -192,7 +193,7 @@ impl Search {
                     let clean = (self.split(&polished.1).0.len() as f64 / all.len() as f64)
                         .powi(size as i32);
                     needed = (((1.0 - CERTAINTY).ln() / (-clean).ln_1p()) as usize)
-                        .clamp(LEAST_SAMPLES, MOST_SAMPLES);
+                        .clamp(LEAST_SAMPLES, self.most_samples);
                     best = Some(polished);
                 }
             }
@@ -262,6 +263,30 @@ pub fn verify(
     seed: u64,
     control: &Control,
 ) -> Result<Option<Verified>> {
+    verify_within(MOST_SAMPLES, points, geometry, max_error, seed, control)
+}
+
+/// The homography of nearly all the `points`, if there is one. A few samples would find it.
+pub(crate) fn common_plane(
+    points: [&[[f64; 2]]; 2],
+    max_error: f64,
+    control: &Control,
+) -> Result<Option<Matrix3>> {
+    let found =
+        verify_within(LEAST_SAMPLES, points, Geometry::Homography, Some(max_error), 0, control)?;
+    Ok(found
+        .filter(|found| 5 * found.inliers.len() > 4 * points[0].len())
+        .map(|found| found.matrix))
+}
+
+fn verify_within(
+    most_samples: usize,
+    points: [&[[f64; 2]]; 2],
+    geometry: Geometry,
+    max_error: Option<f64>,
+    seed: u64,
+    control: &Control,
+) -> Result<Option<Verified>> {
     let (max_error, count) = (max_error.unwrap_or(geometry.usual_error()), points[0].len());
     require(
         max_error > 0.0 && max_error.is_finite(),
@@ -296,7 +321,7 @@ pub fn verify(
         .zip(points[1])
         .map(|(&a, &b)| [project(&left, a), project(&right, b)])
         .collect();
-    let search = Search { geometry, matches, limit: (max_error * factor).powi(2) };
+    let search = Search { geometry, matches, limit: (max_error * factor).powi(2), most_samples };
     Ok(search.run(seed, control)?.and_then(|model| {
         let back =
             if geometry == Geometry::Homography { adjugate(right) } else { transposed(right) };

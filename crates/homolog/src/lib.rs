@@ -52,6 +52,7 @@ pub use homolog_core::{
 };
 pub use homolog_io as io;
 pub use homolog_vision as vision;
+pub use homolog_vision::scene::match_collection;
 pub use homolog_vision::{extract, match_features};
 pub use index::{CodeRows, Index, SearchOptions};
 pub use many::{NamedMany, match_many_files};

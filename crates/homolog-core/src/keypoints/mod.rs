@@ -114,6 +114,37 @@ impl Features {
         };
         Err(Error::invalid("descriptors", problem, "extract both images in the same way"))
     }
+
+    /// Also checks that they suit a model that was made for an `extractor`, whose descriptors have `size` values.
+    pub fn validate_for(pair: [&Self; 2], extractor: Option<&str>, size: usize) -> Result<()> {
+        Self::validate_pair(pair)?;
+        for features in pair.iter().filter(|features| !features.is_empty()) {
+            check_made_for(features.extractor.as_deref(), extractor)?;
+            let width = features.descriptors.ncols();
+            if width != size {
+                return Err(Error::invalid(
+                    "descriptors",
+                    format!("they have {width} values, but the model takes {size}"),
+                    OWN_EXTRACTOR,
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+const OWN_EXTRACTOR: &str = "use the model's own extractor, or the matcher rrwm";
+
+/// Fails if features are known to be from another extractor than a model is for.
+pub fn check_made_for(found: Option<&str>, wanted: Option<&str>) -> Result<()> {
+    match found.zip(wanted).filter(|(found, wanted)| found != wanted) {
+        Some((found, wanted)) => Err(Error::invalid(
+            "descriptors",
+            format!("they are from {found}, but the model is for {wanted}"),
+            OWN_EXTRACTOR,
+        )),
+        None => Ok(()),
+    }
 }
 
 /// A matching whose objective is the number of right pairs to be expected.

@@ -30,6 +30,7 @@ const ITEMS: &[&str] = &[
     "neuron",
     "interactor",
     "user",
+    "image",
     "row",
     "column",
     "col",

@@ -23,20 +23,33 @@ pub struct Attention {
     pub heads: usize,
     /// Nodes listen to the other side instead of their own.
     pub cross: bool,
+    /// The query is also the key, and the rows hold it once.
+    pub tied: bool,
 }
 
-/// Queries, keys and values, on `size` channels from `first` on.
-fn roles<'a>(
-    input: &'a Values,
-    [asking, answering]: &[Range<usize>; 2],
-    first: usize,
-    size: usize,
-) -> [Rows<'a>; 3] {
-    let width = input.shape()[1] / 3;
-    let part = |role: usize, rows: &Range<usize>| {
-        input.rows().part(rows.clone(), role * width + first..role * width + first + size)
-    };
-    [part(0, asking), part(1, answering), part(2, answering)]
+impl Attention {
+    fn width(&self, columns: usize) -> usize {
+        columns / (3 - usize::from(self.tied))
+    }
+
+    /// The first column of the query, the key or the value.
+    fn start(&self, role: usize, columns: usize) -> usize {
+        role.saturating_sub(self.tied.into()) * self.width(columns)
+    }
+
+    /// Queries, keys and values, on `size` channels from `first` on.
+    fn roles<'a>(
+        &self,
+        input: &'a Values,
+        group: &[Range<usize>; 2],
+        first: usize,
+        size: usize,
+    ) -> [Rows<'a>; 3] {
+        [0, 1, 2].map(|role| {
+            let first = self.start(role, input.shape()[1]) + first;
+            input.rows().part(group[role.min(1)].clone(), first..first + size)
+        })
+    }
 }
 
 /// The gradients of one head's queries, keys and values.
@@ -75,11 +88,11 @@ impl Operation<1> for Attention {
     type Saved = ();
 
     fn forward(&self, [input]: &[Values; 1]) -> (Values, ()) {
-        let width = input.shape()[1] / 3;
+        let width = self.width(input.shape()[1]);
         let mut out = Values::zeros([input.shape()[0], width]);
         for group in self.blocks.groups(self.cross) {
             attend(
-                roles(input, &group, 0, width),
+                self.roles(input, &group, 0, width),
                 self.heads,
                 &mut out.slice_mut()[group[0].start * width..group[0].end * width],
             );
@@ -94,7 +107,8 @@ impl Operation<1> for Attention {
         gradient: &Values,
         _: [bool; 1],
     ) -> [Option<Values>; 1] {
-        let (width, groups) = (input.shape()[1] / 3, self.blocks.groups(self.cross));
+        let (columns, groups) = (input.shape()[1], self.blocks.groups(self.cross));
+        let width = self.width(columns);
         let size = width / self.heads;
         let tasks = groups
             .iter()
@@ -104,7 +118,7 @@ impl Operation<1> for Attention {
                 group,
                 first,
                 head_gradients(
-                    roles(input, group, first, size),
+                    self.roles(input, group, first, size),
                     gradient.rows().part(group[0].clone(), first..first + size),
                 ),
             )
@@ -113,7 +127,10 @@ impl Operation<1> for Attention {
         for (group, first, parts) in found {
             for (role, part) in parts.iter().enumerate() {
                 for (row, values) in group[role.min(1)].clone().zip(part.chunks(size)) {
-                    out[(3 * row + role) * width + first..][..size].copy_from_slice(values);
+                    scan::add(
+                        &mut out[row * columns + self.start(role, columns) + first..][..size],
+                        values,
+                    );
                 }
             }
         }
@@ -121,12 +138,13 @@ impl Operation<1> for Attention {
     }
 
     fn composed(&self, [input]: [Matrix; 1]) -> Matrix {
-        let width = input.dims()[1] / 3;
+        let width = self.width(input.dims()[1]);
         let size = width / self.heads;
         let heads = |role: usize, rows: &Range<usize>| {
             input
                 .clone()
-                .slice([rows.clone(), role * width..(role + 1) * width])
+                .narrow(0, rows.start, rows.len())
+                .narrow(1, self.start(role, input.dims()[1]), width)
                 .reshape([rows.len(), self.heads, size])
                 .swap_dims(0, 1)
         };

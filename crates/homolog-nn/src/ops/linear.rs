@@ -17,6 +17,14 @@ pub(super) fn product(a: MatRef<f32>, b: MatRef<f32>) -> Values {
     out
 }
 
+/// One layer for `update([x, merge(heard)])`, where x is as wide as what `merge` gives.
+pub(crate) fn merged([weight, bias]: [Matrix; 2], [merge, merge_bias]: [Matrix; 2]) -> [Matrix; 2] {
+    let width = merge.dims()[0];
+    let (own, heard) = (weight.clone().narrow(1, 0, width), weight.narrow(1, width, width));
+    let both = product(Values::of(heard.clone()).view(), Values::of(merge).view());
+    [Matrix::cat(vec![own, both.into_matrix()], 1), Linear.apply([merge_bias, heard, bias])]
+}
+
 pub(super) fn column_sums(x: &Values) -> Values {
     // Several rows at a time make the additions long enough for vectors.
     let width = x.shape()[1];

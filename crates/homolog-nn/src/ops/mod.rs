@@ -11,6 +11,7 @@ mod linear;
 mod messages;
 mod pairwise;
 mod pool;
+mod rotary;
 mod sinkhorn;
 
 use std::sync::Arc;
@@ -27,9 +28,11 @@ pub use chebyshev::Chebyshev;
 pub use contrast::Contrast;
 pub use gates::{Gate, Gru};
 pub use linear::Linear;
+pub(crate) use linear::merged;
 pub use messages::{Messages, Route};
 pub use pairwise::{Block, Blocks, Exchange, Products};
 pub use pool::Pool;
+pub use rotary::Rotary;
 pub use sinkhorn::Sinkhorn;
 
 use crate::tensor::{Matrix, Values};

@@ -4,7 +4,7 @@ use homolog_core::sinkhorn::{Marginals, Unrolled};
 use homolog_kernels::blocks;
 
 use super::{Block, Blocks, Operation};
-use crate::tensor::{Matrix, Values, constant};
+use crate::tensor::{Matrix, Values, constant, log_sum};
 
 /// For `[scores, dustbin score]`, the logarithm of each pair's plan. The smaller side is balanced first.
 #[derive(Clone)]
@@ -99,10 +99,6 @@ impl Operation<2> for Sinkhorn {
     }
 
     fn composed(&self, [scores, dustbin]: [Matrix; 2]) -> Matrix {
-        let log_sum = |x: Matrix, axis: usize| {
-            let top = x.clone().detach().max_dim(axis);
-            (x - top.clone()).exp().sum_dim(axis).log() + top
-        };
         let plan = |block: &Block| {
             let (flip, [n, m]) = wide(block);
             let turn = |matrix: Matrix| if flip { matrix.transpose() } else { matrix };

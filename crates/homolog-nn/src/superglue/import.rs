@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::{Attend, SuperGlueOptions};
 use crate::file::{self, Architecture};
-use crate::ops::{Linear, Operation};
-use crate::tensor::{Matrix, Values, indices};
+use crate::ops::merged;
+use crate::tensor::{Matrix, indices};
 use crate::{Arrays, Error, Parameters, Result, Shapes};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -155,25 +155,12 @@ impl Source {
         let shapes = options.shapes().map_err(Error::rule(path))?;
         let mut theirs =
             Parameters::strictly(self.shapes(&options), arrays).map_err(Error::rule(path))?;
-        let (width, heads, size) = (options.descriptor_size, options.heads, options.head_size);
-        let mut arrays = Arrays::from([(
-            "dustbin".into(),
-            (vec![1], Values::of(theirs.get("bin_score")).slice().to_vec()),
-        )]);
-        let mut put = |name: String, layer: [Matrix; 2]| {
-            for (role, matrix) in ["weight", "bias"].into_iter().zip(layer) {
-                let name = format!("{name}.{role}");
-                arrays.insert(
-                    name.clone(),
-                    (shapes[&name].clone(), Values::of(matrix).slice().to_vec()),
-                );
-            }
-        };
-        // Each layer is dropped once it is converted, so that the model is never held twice.
+        let (heads, size) = (options.heads, options.head_size);
+        let mut ours =
+            Parameters { shapes, matrices: [("dustbin".into(), theirs.get("bin_score"))].into() };
+        let mut put = |name: String, layer| ours.put_layer(&name, layer);
         let mut take = |(name, norm): Unit| {
-            let layer = ["weight", "bias"].map(|role| {
-                theirs.matrices.remove(&format!("{name}.{role}")).expect("it was checked")
-            });
+            let layer = theirs.take_layer(&name);
             norm.iter().fold(layer, |layer, norm| theirs.normalised(norm, layer))
         };
         self.encoder(&options)
@@ -182,7 +169,7 @@ impl Source {
             .for_each(|(k, unit)| put(format!("encoder.{k}"), take(unit)));
         put("final.0".into(), take((self.ends()[1].into(), None)));
         for k in 0..options.layers {
-            let [query, key, value, [merge, merge_bias], [first, first_bias], second] =
+            let [query, key, value, [merge, merge_bias], first, second] =
                 self.layer(k).map(&mut take);
             // The original interleaves the channels of its heads.
             let order = (0..heads * size)
@@ -197,14 +184,12 @@ impl Source {
                 )
             });
             put(format!("layers.{k}.project.0"), project);
-            let (own, heard) = (first.clone().narrow(1, 0, width), first.narrow(1, width, width));
-            let bias = Linear.apply([merge_bias, heard.clone(), first_bias]);
             put(
                 format!("layers.{k}.update.0"),
-                [Matrix::cat(vec![own, heard.matmul(merge.select(1, order))], 1), bias],
+                merged(first, [merge.select(1, order), merge_bias]),
             );
             put(format!("layers.{k}.update.1"), second);
         }
-        Ok((options, Parameters::strictly(shapes, arrays).map_err(Error::rule(path))?))
+        Ok((options, ours))
     }
 }

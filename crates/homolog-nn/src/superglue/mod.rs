@@ -10,14 +10,14 @@ use std::path::Path;
 
 use homolog_core::keypoints::{EVEN_ODDS, check_threshold, decide, matching_of};
 use homolog_core::sinkhorn::{Balancer, Logits, Marginals};
-use homolog_core::{Control, Error, Features, Matching, Support};
-use homolog_kernels::{blocks, scan};
+use homolog_core::{Control, Features, Matching, Support};
 use ndarray::ArrayView2;
 
 pub use fit::{Example, Examples};
 pub use options::{Attend, SuperGlueOptions};
 
 use crate::file::{self, Architecture};
+use crate::maxima::{check_finite, mutual_maxima};
 use crate::ops::{Block, Operation, Products};
 use crate::tensor::{Matrix, Values};
 use crate::{Parameters, Result};
@@ -52,8 +52,13 @@ impl SuperGlue {
         let (options, parameters) = match import::Source::of(&tensors.0) {
             Some(source) => source.convert(&path, tensors.0)?,
             None if !file::is_ours(&tensors) => {
-                let cure = "give a model that homolog saved, or SuperGlue's weights as published";
-                return Err(crate::Error::content(&path, None, "it holds no SuperGlue", cure));
+                let cure = "give a model that homolog saved, or their weights as published";
+                return Err(crate::Error::content(
+                    &path,
+                    None,
+                    "it holds no SuperGlue or LightGlue",
+                    cure,
+                ));
             }
             None => file::model(&path, tensors)?,
         };
@@ -87,25 +92,11 @@ impl SuperGlue {
 
     /// Refuses features that the model was not made for.
     pub fn check(&self, pair: [&Features; 2]) -> homolog_core::Result<()> {
-        Features::validate_pair(pair)?;
-        for features in pair.iter().filter(|features| !features.is_empty()) {
-            let (width, wanted) = (features.descriptors.ncols(), self.options.descriptor_size);
-            let problem = match (&features.extractor, &self.options.extractor) {
-                (Some(found), Some(wanted)) if found != wanted => {
-                    format!("they are from {found}, but the model is for {wanted}")
-                }
-                _ if width != wanted => {
-                    format!("they have {width} values, but the model takes {wanted}")
-                }
-                _ => continue,
-            };
-            return Err(Error::invalid(
-                "descriptors",
-                problem,
-                "use the model's own extractor, or the matcher rrwm",
-            ));
-        }
-        Ok(())
+        Features::validate_for(
+            pair,
+            self.options.extractor.as_deref(),
+            self.options.descriptor_size,
+        )
     }
 
     /// The pairs whose confidence exceeds `threshold`: by default 0.2, or with geometry blocks 0.5.
@@ -144,15 +135,9 @@ fn infer(
     )?;
     let embedding = network::embed(options, parameters, &[pair], control)?;
     let descriptors = Values::of(embedding.descriptors.clone());
-    if !scan::dot(descriptors.slice(), descriptors.slice()).lt(&f32::MAX.into()) {
-        return Err(Error::invalid(
-            "model",
-            "its scores turned NaN or infinite",
-            "give features like those it was trained on",
-        ));
-    }
+    check_finite(descriptors.slice())?;
     Ok(answer(if dense > 0 {
-        mutual_maxima(
+        balanced_pairs(
             Values::of(embedding.scores()).slice(),
             &Support::dense(n, m),
             embedding.dustbin(),
@@ -197,8 +182,8 @@ impl Embedding {
     }
 }
 
-/// Sinkhorn with dustbins, then the entries that are the largest of both their row and their column.
-fn mutual_maxima(
+/// Sinkhorn with dustbins, then the mutual maxima.
+fn balanced_pairs(
     scores: &[f32],
     support: &Support,
     dustbin: f32,
@@ -208,31 +193,10 @@ fn mutual_maxima(
     let mut balancer = Balancer::new(Marginals::ones(support.rows, support.columns, true));
     let logits = Logits { support, scores, scale: 1.0, bin: dustbin.into() };
     (0..iterations).for_each(|_| _ = balancer.iterate(&logits));
-    let (f, g, m) = (balancer.row_potentials(), balancer.column_potentials(), support.columns);
-    let height = blocks::rows_per_block(support.rows, m);
-    let parts =
-        blocks::map(scores.chunks(height * m).zip(f.chunks(height)).collect(), |(rows, f)| {
-            let (mut plan, mut tops) = (vec![0.0; m], vec![f32::NEG_INFINITY; m]);
-            let best = |(row, f): (&[f32], &f64)| {
-                for ((plan, top), (&score, g)) in
-                    plan.iter_mut().zip(&mut tops).zip(row.iter().zip(&g))
-                {
-                    *plan = (f64::from(score) + f + g) as f32;
-                    *top = if *plan > *top { *plan } else { *top };
-                }
-                let top = scan::max(&plan);
-                (plan.iter().position(|&value| value == top).unwrap_or_default(), top)
-            };
-            (rows.chunks(m).zip(f).map(best).collect::<Vec<_>>(), tops)
-        });
-    let mut tops: Vec<f32> = (0..m)
-        .map(|j| parts.iter().fold(f32::NEG_INFINITY, |top, part| top.max(part.1[j])))
-        .collect();
-    let mutual = |(i, &(j, top)): (usize, &(usize, f32))| {
-        // Among equal rows, only the first gets the column.
-        (top == tops[j] && top.exp() > threshold)
-            .then(|| tops[j] = f32::NAN)
-            .map(|()| ([i, j], top.exp()))
-    };
-    parts.iter().flat_map(|part| &part.0).enumerate().filter_map(mutual).collect()
+    mutual_maxima(
+        scores,
+        1.0,
+        [&balancer.row_potentials(), &balancer.column_potentials()],
+        threshold,
+    )
 }

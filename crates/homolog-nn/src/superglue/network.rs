@@ -74,6 +74,7 @@ pub(super) fn embed(
             blocks: blocks.clone(),
             heads: options.heads,
             cross: kind == Attend::Cross,
+            tied: false,
         };
         let messages =
             attention.apply([parameters.perceptron(&format!("layers.{k}.project"), [x.clone()])]);

@@ -6,14 +6,16 @@ mod rrwm;
 use std::path::Path;
 
 use homolog_core::error::require;
-use homolog_core::keypoints::{EVEN_ODDS, Layout, Likeness, check_threshold, matching_of};
+use homolog_core::keypoints::{
+    EVEN_ODDS, Layout, Likeness, check_made_for, check_threshold, matching_of,
+};
 use homolog_core::{Control, Error, Features, Matching};
 use homolog_io::Result;
 #[cfg(feature = "nn")]
-use homolog_nn::superglue::SuperGlue;
+use homolog_nn::{lightglue::LightGlue, superglue::SuperGlue};
 use serde::{Deserialize, Serialize};
 
-use crate::{Geometry, Matrix3, verify};
+use crate::{Extractor, Geometry, Matrix3, verify};
 
 #[derive(Clone, Debug, Default)]
 pub enum Matcher {
@@ -26,6 +28,8 @@ pub enum Matcher {
     Rrwm,
     #[cfg(feature = "nn")]
     SuperGlue(Box<SuperGlue>),
+    #[cfg(feature = "nn")]
+    LightGlue(Box<LightGlue>),
 }
 
 /// The compact SuperGlue for RootSIFT that is part of the library.
@@ -39,7 +43,7 @@ pub fn shipped_superglue() -> SuperGlue {
 }
 
 impl Matcher {
-    /// `auto`, `ratio`, `rrwm`, `superglue`, or SuperGlue's weights by path or hub name.
+    /// `auto`, `ratio`, `rrwm`, `superglue`, `lightglue`, or the weights of either by path or hub name.
     pub fn named(source: &Path) -> Result<Self> {
         Ok(match source.to_str() {
             Some("auto") => Self::Auto,
@@ -48,12 +52,10 @@ impl Matcher {
             #[cfg(feature = "nn")]
             Some("superglue") => Self::SuperGlue(shipped_superglue().into()),
             #[cfg(feature = "nn")]
-            _ if crate::extract::names_weights(source) => {
-                Self::SuperGlue(SuperGlue::load(source)?.into())
-            }
+            _ if crate::extract::names_weights(source) => Self::load(source)?,
             _ => {
                 let networks = if cfg!(feature = "nn") {
-                    "superglue or the path of its weights"
+                    "superglue, lightglue or the path of their weights"
                 } else {
                     "or build with the feature nn"
                 };
@@ -65,6 +67,27 @@ impl Matcher {
                 .into());
             }
         })
+    }
+
+    /// SuperGlue or LightGlue, as the tensors show.
+    #[cfg(feature = "nn")]
+    pub fn load(source: &Path) -> Result<Self> {
+        Ok(match homolog_nn::file::has_tensor(source, &homolog_nn::lightglue::MARKS)? {
+            true => Self::LightGlue(LightGlue::load(source)?.into()),
+            false => Self::SuperGlue(SuperGlue::load(source)?.into()),
+        })
+    }
+
+    /// Fails if it was made for the features of another extractor.
+    pub fn check_extractor(&self, extractor: &Extractor) -> Result<()> {
+        let wanted: Option<&str> = match self {
+            #[cfg(feature = "nn")]
+            Self::SuperGlue(model) => model.options().extractor.as_deref(),
+            #[cfg(feature = "nn")]
+            Self::LightGlue(model) => model.options().extractor.as_deref(),
+            _ => None,
+        };
+        Ok(check_made_for(Some(extractor.name()), wanted)?)
     }
 
     fn matching(
@@ -84,6 +107,8 @@ impl Matcher {
             Self::Auto => Self::Rrwm.matching(pair, threshold, control)?,
             #[cfg(feature = "nn")]
             Self::SuperGlue(model) => model.matching(pair, threshold, control)?,
+            #[cfg(feature = "nn")]
+            Self::LightGlue(model) => model.matching(pair, threshold, control)?,
             _ if pair.iter().any(|side| side.is_empty()) => matching_of(
                 [],
                 if matches!(self, Self::Ratio) { ratio::NAME } else { rrwm::NAME },
