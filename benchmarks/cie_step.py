@@ -19,7 +19,7 @@ def ours(points: np.ndarray, features: np.ndarray, width: int, steps: int) -> Wo
         [homolog.Graph.from_points(p, features=f) for p, f in zip(*side, strict=True)]
         for side in zip(points, features, strict=True)
     )
-    pairs, truth = list(zip(left, right, strict=True)), np.c_[:NODES, :NODES]
+    pairs, truth = list(zip(left, right, strict=True)), np.c_[: points.shape[2], : points.shape[2]]
     model, examples = homolog.nn.CIE(features.shape[-1], width), [(*pair, truth) for pair in pairs]
     return lambda: model.fit(examples, steps=steps, learning_rate=1e-4), lambda: model.match_batch(
         pairs
@@ -31,10 +31,11 @@ def peer(points: np.ndarray, features: np.ndarray, width: int, steps: int) -> Wo
     import torch
 
     pygmtools.set_backend("pytorch")
-    adjacency = np.zeros((2, BATCH, NODES, NODES))
-    for at in np.ndindex(2, BATCH):
+    _, batch, nodes, _ = points.shape
+    adjacency = np.zeros((2, batch, nodes, nodes))
+    for at in np.ndindex(2, batch):
         offsets, targets = Delaunay(points[at]).vertex_neighbor_vertices
-        adjacency[at][np.repeat(np.arange(NODES), np.diff(offsets)), targets] = 1
+        adjacency[at][np.repeat(np.arange(nodes), np.diff(offsets)), targets] = 1
     lengths = np.linalg.norm(points[:, :, None] - points[:, :, :, None], axis=-1, keepdims=True)
     inputs = [
         torch.tensor(side).float()
@@ -44,7 +45,7 @@ def peer(points: np.ndarray, features: np.ndarray, width: int, steps: int) -> Wo
     sizes = {"in_node_channel": features.shape[-1], "hidden_channel": width, "out_channel": width}
     network = pygmtools.utils.get_network(pygmtools.cie, **sizes, pretrain=False)
     optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
-    truth = torch.eye(NODES).expand(BATCH, -1, -1)
+    truth = torch.eye(nodes).expand(batch, -1, -1)
 
     def train() -> None:
         for _ in range(steps):

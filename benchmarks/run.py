@@ -8,6 +8,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
+import cluster
 import graphs
 import hard
 import learned
@@ -18,6 +19,8 @@ import reading
 import scenes
 import similarity
 import spectral
+import width_models
+import width_solvers
 from networks import DATA
 from timing import Table
 
@@ -58,6 +61,9 @@ SECTIONS: list[Callable[[], Table]] = [
     spectral.chebyshev,
     spectral.chebyshev_growth,
     spectral.mnist_step,
+    width_solvers.width_costs,
+    width_solvers.width_graphs,
+    width_models.width_models,
 ]
 ON_REAL_DATA = [
     graphs.accuracy,
@@ -79,8 +85,11 @@ ON_REAL_DATA = [
     similarity.gmn_functions,
     similarity.gmn_encoders,
     similarity.edit_distance,
+    cluster.workers,
     spectral.mnist,
     spectral.nodes_and_graphs,
+    width_models.width_photos,
+    width_models.starting,
 ]
 
 

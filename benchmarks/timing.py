@@ -42,8 +42,9 @@ def compared(ours: float, theirs: float) -> list[str]:
 
 
 def duration(seconds: float) -> str:
-    value, unit = (seconds, "s") if seconds >= 0.9995 else (seconds * 1e3, "ms")
-    return f"{value:.3g} {unit}"
+    units = [(1, "s"), (1e3, "ms"), (1e6, "µs")]
+    factor, unit = next((own for own in units if seconds * own[0] >= 0.9995), units[-1])
+    return f"{seconds * factor:.3g} {unit}"
 
 
 def run_command(*arguments: str | Path) -> tuple[float, float]:

@@ -33,3 +33,17 @@ def viewed(image, degrees, zoom=1.0):
 
 def misses(found, homography):
     return np.linalg.norm(project(homography, found.left) - found.right, axis=1)
+
+
+def coloured(seed=0, size=(203, 150)):
+    return np.stack([photograph(seed, size), photograph(seed + 1, size), photograph(seed, size)], 2)
+
+
+def walk(folder, count, seed=0, name="{}.png"):
+    """Views from a camera that moves sideways past three strips at different depths."""
+    wall = photograph(seed, (240 + 24 * count, 180))
+    folder.mkdir(exist_ok=True)
+    for k in range(count):
+        strips = [wall[60 * depth :, 8 * (2, 1, 3)[depth] * k :][:60, :240] for depth in range(3)]
+        Image.fromarray(np.vstack(strips)).save(folder / name.format(k))
+    return folder

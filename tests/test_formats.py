@@ -184,7 +184,9 @@ def test_real_files(data):
             assert [set(part) for part in held(Graph(path))[:3:2]] == [
                 set(part) for part in held(Graph(read(path)))[:3:2]
             ]
-    assert repr(Graph(folder / "LesMiserables.gexf")) == "<Graph of 77 nodes and 254 edges, directed>"
+    assert (
+        repr(Graph(folder / "LesMiserables.gexf")) == "<Graph of 77 nodes and 254 edges, directed>"
+    )
     assert held(Graph(folder / "timeframe1.gexf"))[2] == {("1", "2"): 1, ("1", "3"): 2}
     for path in folder.glob("*.mtx"):
         assert held(Graph(path)) == held(Graph(scipy.io.mmread(path, spmatrix=False)))

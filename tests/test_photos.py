@@ -107,7 +107,7 @@ def test_large_images_are_matched_in_their_own_pixels():
     ("options", "message"),
     [
         ({"matcher": "rwrm"}, "use auto, ratio, rrwm, superglue"),
-        ({"extractor": "superpoint"}, "path of SuperPoint's weights"),
+        ({"extractor": "superpoint"}, "path of ALIKED's or SuperPoint's weights"),
         ({"max_keypoints": 0}, "max_keypoints"),
         ({"threshold": 2}, "threshold"),
         ({"verify": "affine"}, "homography"),

@@ -83,7 +83,7 @@ def test_wrong_weights_are_refused_by_name(tmp_path):
     ]:
         with pytest.raises(homolog.InputError, match=message):
             SuperGlue.load(source)
-    with pytest.raises(homolog.InputError, match="no SuperPoint"):
+    with pytest.raises(homolog.InputError, match="neither ALIKED nor SuperPoint"):
         homolog.extract(RECORDED["image"], extractor=THEIRS / "superglue.pth")
 
 

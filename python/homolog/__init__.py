@@ -57,6 +57,7 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from . import dask as dask
     from . import nn as nn
     from . import scipy as scipy
     from ._assign import Transport, assign, assign_batch, sinkhorn
@@ -85,10 +86,12 @@ else:
 
     def __getattr__(name: str) -> object:
         # These import NumPy, which would take the command longer than most of its jobs.
-        if name not in __all__ and name not in ("nn", "scipy"):
+        if name not in __all__ and name not in ("dask", "nn", "scipy"):
             raise AttributeError(f"module 'homolog' has no attribute {name!r}")
         from importlib import import_module
 
+        if name == "dask":
+            return import_module(".dask", __name__)
         parts = "assign coarsen collection describe distance find graph index many match photos"
         parts += " qap scene spectral"
         for part in parts.split():
@@ -99,4 +102,4 @@ else:
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return [*__all__, "nn", "scipy", "__version__"]
+        return [*__all__, "dask", "nn", "scipy", "__version__"]

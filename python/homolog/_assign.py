@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _convert, _homolog
 from ._convert import KINDS
+from ._device import Device, placed
 from ._errors import InputError
 from ._homolog import Matching
 
@@ -79,6 +80,7 @@ class Transport:
     potentials: tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
+@placed
 def sinkhorn(
     cost: Any,
     a: ArrayLike | None = None,
@@ -88,6 +90,7 @@ def sinkhorn(
     tol: float | None = None,
     max_iter: int | None = None,
     dustbin: float | None = None,
+    device: Device | None = None,
 ) -> Transport:
     """Finds the transport plan that minimises cost - reg * entropy, at any scale of the costs.
 
@@ -103,6 +106,7 @@ def sinkhorn(
         max_iter: One iteration is rows, then columns. By default 100,000.
         dustbin: The cost of leaving mass unmatched. It adds a row and a column, each with room for
             all the mass of the other side.
+        device: "gpu" runs the plain iterations on a dense matrix there.
 
     >>> sinkhorn([[0, 1], [1, 0]], reg=0.01).plan.round(3).tolist()
     [[0.5, 0.0], [0.0, 0.5]]

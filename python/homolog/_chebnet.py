@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _adapters, _convert, _homolog, _networkx
 from ._coarsen import Coarsening
 from ._collection import Collection, native, opened
+from ._device import Device, placed
 from ._errors import InputError
 from ._graph import Graph
 from ._homolog import History
@@ -50,19 +51,21 @@ class ChebNet(Model):
         classes: int | None = None,
         *,
         task: Literal["signals", "nodes", "graphs"] | None = None,
+        device: Device = "cpu",
         **options: Any,
     ) -> None:
         parts = None if graph is None else Graph(graph)._parts
         kind = task or ("graphs" if graph is None else "signals")
         text = _convert.options(classes=classes, **options)
         self._model = _homolog.ChebNet.random(kind, parts, text)
+        self.to(device)
 
     @classmethod
-    def load(cls, source: _convert.Path) -> "ChebNet":
+    def load(cls, source: _convert.Path, *, device: Device = "cpu") -> "ChebNet":
         """Loads a model or a checkpoint, by its path or its name on the Hugging Face hub."""
         model = cls.__new__(cls)
         model._model = _homolog.ChebNet.load(source)
-        return model
+        return model.to(device)
 
     def _inputs(self, x: Any) -> Any:
         options = self.options
@@ -100,6 +103,7 @@ class ChebNet(Model):
         names = {k: str(int(k)) if whole else _networkx.category(k) for k in known}
         return self._inputs(x), [names.get(label) for label in labels], whole
 
+    @placed
     def fit(
         self,
         x: Any,
@@ -142,16 +146,24 @@ class ChebNet(Model):
         names, whole = self._model.classes()
         return np.array([int(name) for name in names] if whole else names)
 
-    def predict_proba(self, x: Any) -> NDArray[np.float32]:
+    @placed
+    def predict_proba(self, x: Any, *, device: Device | None = None) -> NDArray[np.float32]:
         """For each signal, node or graph, the probability of each class."""
         return self._model.probabilities(self._inputs(x))
 
-    def predict(self, x: Any) -> NDArray[Any]:
+    @placed
+    def predict(self, x: Any, *, device: Device | None = None) -> NDArray[Any]:
         """The likeliest label of each signal, node or graph."""
         return np.asarray(self.classes[self.predict_proba(x).argmax(axis=1)])
 
+    @placed
     def evaluate(
-        self, x: Any, y: Iterable[Any] = "label", mask: ArrayLike | None = None
+        self,
+        x: Any,
+        y: Iterable[Any] = "label",
+        mask: ArrayLike | None = None,
+        *,
+        device: Device | None = None,
     ) -> dict[str, float]:
         """The "accuracy" on the known labels."""
         return {"accuracy": self._model.accuracy(self._examples(x, y, mask))}

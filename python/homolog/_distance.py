@@ -77,6 +77,17 @@ def seconds(time_limit: float | None) -> float | None:
     return None if time_limit == math.inf else time_limit
 
 
+def distance_options(costs: Costs | None, time_limit: float | None) -> str:
+    return _convert.options(costs=prices(costs), time_limit=seconds(time_limit))
+
+
+def bounded(values: Floats, lower: Floats, bounds: bool) -> Floats | tuple[Floats, Floats]:
+    if not bounds and (count := np.count_nonzero(lower < values)):
+        cure = "raise time_limit, or pass bounds=True"
+        warnings.warn(f"{count} distances are not proven exact; {cure}", stacklevel=3)
+    return (values, lower) if bounds else values
+
+
 def distance(
     a: Any, b: Any, *, costs: Costs | None = None, time_limit: float | None = DISTANCE_TIME_LIMIT
 ) -> Distance:
@@ -98,7 +109,7 @@ def distance(
     Distance(value=1.5, lower_bound=1.5, status='optimal')
     """
     left, right = one_graph(a), one_graph(b)
-    options = _convert.options(costs=prices(costs), time_limit=seconds(time_limit))
+    options = distance_options(costs, time_limit)
     sides = left.names, right.names
     lower, matching, edits = _homolog.distance(left._parts, right._parts, sides, options)
     return Distance(matching.objective, lower, matching.status, matching, edits, sides)
@@ -143,10 +154,6 @@ def distances(
             brings a warning.
         progress: Shows a bar if standard error is a terminal.
     """
-    options = _convert.options(costs=prices(costs), time_limit=seconds(time_limit))
     sides = native(queries, "queries"), native(graphs, "graphs")
-    values, lower = _homolog.distances(*sides, options, bool(progress))
-    if not bounds and (count := np.count_nonzero(lower < values)):
-        cure = "raise time_limit, or pass bounds=True"
-        warnings.warn(f"{count} distances are not proven exact; {cure}", stacklevel=2)
-    return (values, lower) if bounds else values
+    values, lower = _homolog.distances(*sides, distance_options(costs, time_limit), bool(progress))
+    return bounded(values, lower, bounds)

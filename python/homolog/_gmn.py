@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from . import _convert, _homolog, _networkx
 from ._collection import Collection, Graphs, native, one_graph, opened
+from ._device import Device, placed
 from ._distance import seconds
 from ._errors import InputError
 from ._homolog import History
@@ -42,17 +43,20 @@ class GMN(Model):
         in_features: int = 0,
         cross_attention: bool = True,
         directed: bool = False,
+        *,
+        device: Device = "cpu",
         **options: Any,
     ) -> None:
         text = _convert.options(in_features=in_features, directed=bool(directed), **options)
         self._model = _homolog.Gmn.random(bool(cross_attention), text)
+        self.to(device)
 
     @classmethod
-    def load(cls, source: _convert.Path) -> "GMN":
+    def load(cls, source: _convert.Path, *, device: Device = "cpu") -> "GMN":
         """Loads a model or a checkpoint, by its path or its name on the Hugging Face hub."""
         model = cls.__new__(cls)
         model._model = _homolog.Gmn.load(source)
-        return model
+        return model.to(device)
 
     def _examples(
         self,
@@ -91,6 +95,7 @@ class GMN(Model):
         texts = None if labels is None else [_networkx.category(label) for label in labels]
         return native(source, "graphs", directed), texts, pairs, triplets
 
+    @placed
     def fit(
         self,
         graphs: "Graphs | None" = None,
@@ -127,6 +132,7 @@ class GMN(Model):
         )
         return self._model.fit(examples, held_out, seconds(time_limit), settings, bool(progress))
 
+    @placed
     def evaluate(
         self,
         graphs: "Graphs | None" = None,
@@ -135,22 +141,28 @@ class GMN(Model):
         pairs: Iterable[Any] | None = None,
         triplets: Iterable[Any] | None = None,
         seed: int = 0,
+        device: Device | None = None,
     ) -> dict[str, float]:
         """The "auc", and where they apply the "triplet_accuracy", "recall@1" and "recall@10"."""
         examples = self._examples(graphs, labels, pairs, triplets)
         return self._model.evaluate(examples, _convert.count(seed, "seed"))
 
-    def embed(self, graphs: Graphs) -> NDArray[np.float32]:
+    @placed
+    def embed(self, graphs: Graphs, *, device: Device | None = None) -> NDArray[np.float32]:
         """A vector for each graph. Only the embedding model has them."""
         return self._model.embed(native(graphs, "graphs", self.options["directed"]))
 
-    def similarity(self, pairs: Iterable[tuple[Any, Any]]) -> NDArray[np.float32]:
+    @placed
+    def similarity(
+        self, pairs: Iterable[tuple[Any, Any]], *, device: Device | None = None
+    ) -> NDArray[np.float32]:
         """For each pair of graphs, a score that is higher the more alike they are."""
         graphs = [graph for pair in _convert.rows_of_two(pairs, "pairs") for graph in pair]
         return self._model.similarity(native(graphs, "graphs", self.options["directed"]))
 
+    @placed
     def attention(
-        self, a: Any, b: Any, *, plot: _convert.Path | None = None
+        self, a: Any, b: Any, *, plot: _convert.Path | None = None, device: Device | None = None
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The matching model's last attention: from the nodes of `a` to those of `b`, and back.
 

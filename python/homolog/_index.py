@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _convert, _homolog
 from ._collection import Collection, Graphs, native, one_graph, opened
+from ._device import Device, placed
 from ._distance import Costs, prices, seconds
 from ._errors import InputError
 from ._stored import reduced
@@ -49,6 +50,11 @@ def _codes(codes: Any) -> NDArray[Any]:
     return np.require(rows, np.float32 if rows.dtype.kind == "f" else np.uint8, "A")
 
 
+def given_names(graphs: Any, names: Iterable[Any] | None) -> list[str] | None:
+    own = graphs._native.given_names() if isinstance(graphs, Collection) else None
+    return own if names is None else [str(name) for name in names]
+
+
 class Index:
     """A collection that can be searched. Make one with `build`, `from_codes` or `load`.
 
@@ -63,6 +69,7 @@ class Index:
         self._index = index
 
     @classmethod
+    @placed
     def build(
         cls,
         graphs: Graphs,
@@ -71,6 +78,7 @@ class Index:
         binary: bool = False,
         costs: Costs | None = None,
         names: Iterable[Any] | None = None,
+        device: Device | None = None,
     ) -> "Index":
         """Indexes graphs: a list, a `Collection`, or its path.
 
@@ -111,15 +119,16 @@ class Index:
         if model is not None:
             self._index.check_model(_network(model, "model"))
 
-    def add(self, graphs: Any, *, names: Iterable[Any] | None = None) -> None:
+    @placed
+    def add(
+        self, graphs: Any, *, names: Iterable[Any] | None = None, device: Device | None = None
+    ) -> None:
         """Appends graphs, or codes, which get the next indices."""
         _, takes_graphs, directed, _ = self._index.facts()
         if not takes_graphs:
             return self._index.add_codes(_codes(graphs))
         graphs = opened(graphs, directed)
-        own = graphs._native.given_names() if isinstance(graphs, Collection) else None
-        texts = own if names is None else [str(name) for name in names]
-        return self._index.add(native(graphs, "graphs", directed), texts)
+        return self._index.add(native(graphs, "graphs", directed), given_names(graphs, names), None)
 
     def search(self, query: Any, k: int = 10, **options: Any) -> Neighbours:
         """The `k` nearest to one graph or code. The options are those of `search_batch`."""
@@ -127,6 +136,7 @@ class Index:
         queries = [one_graph(query, directed)] if takes_graphs else np.asarray(query)[None]
         return self.search_batch(queries, k, **options)[0]
 
+    @placed
     def search_batch(
         self, queries: Any, k: int = 10, *, model: Any = None, rerank: Any = None, **options: Any
     ) -> list[Neighbours]:

@@ -6,11 +6,13 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _convert, _homolog
+from ._device import Device, placed
 from ._errors import InputError
 from ._graph import Graph
 from ._homolog import Matching, PointSet
 
 
+@placed
 def match(
     a: Any,
     b: Any,
@@ -23,6 +25,7 @@ def match(
     time_limit: float | None = None,
     seed: int = 0,
     progress: bool | None = None,
+    device: Device | None = None,
 ) -> Matching:
     """Finds which nodes of two graphs correspond, with a confidence for each pair.
 
@@ -41,6 +44,7 @@ def match(
         time_limit: Returns the best answer so far soon after this many seconds.
         seed: Of the random numbers. The answer does not depend on the number of threads.
         progress: Shows a bar if standard error is a terminal. By default for large graphs.
+        device: "gpu" runs softassign there.
 
     Raises:
         InputError: An input cannot be used, or the work would not fit in memory.

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _convert, _homolog
 from ._describe import picture, positions
+from ._device import Device, placed
 from ._errors import InputError
 from ._homolog import MAX_KEYPOINTS, Matching
 
@@ -126,6 +127,7 @@ def extract(
     return Features._wrap(_homolog.extract(picture(image), name_of(extractor, "extractor"), count))
 
 
+@placed
 def match_features(
     a: Features | _convert.Path,
     b: Features | _convert.Path,
@@ -135,6 +137,7 @@ def match_features(
     verify: Geometry | None = None,
     max_error: float | None = None,
     seed: int = 0,
+    device: Device | None = None,
 ) -> Matching:
     """Matches the keypoints of two images. The result's `left` and `right` are their positions.
 
@@ -155,6 +158,7 @@ def match_features(
     return _homolog.match_features(pair, matcher_of(matcher), options)
 
 
+@placed
 def match_images(
     a: Any,
     b: Any,
@@ -167,6 +171,7 @@ def match_images(
     max_error: float | None = None,
     seed: int = 0,
     plot: _convert.Path | None = None,
+    device: Device | None = None,
 ) -> Matching:
     """Matches two photographs at any rotation: `extract` on each, then `match_features`.
 

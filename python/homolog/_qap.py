@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _convert, _homolog
+from ._device import Device, placed
 from ._errors import InputError
 from ._homolog import Matching
 
 
+@placed
 def qap(
     a: Any,
     b: Any,
@@ -19,6 +21,7 @@ def qap(
     time_limit: float | None = None,
     seed: int = 0,
     start: Any = None,
+    device: Device | None = None,
 ) -> Matching:
     """Optimises the sum of a[i, j] * b[p(i), p(j)], plus the sum of linear[i, p(i)].
 

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _convert, _homolog
+from ._device import placed
 from ._errors import InputError
 from ._homolog import MAX_KEYPOINTS, Matching
 from ._photos import matcher_of, name_of
@@ -86,6 +87,7 @@ def settings_of(pairs: Any, **options: Any) -> str:
     return _convert.options(pairs=pairs, **options)
 
 
+@placed
 def match_collection(
     images: Images,
     *,

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _convert
+from ._device import Device, placed
 from ._errors import InputError
 from ._graph import Graph
 from ._homolog import Operator
@@ -68,6 +69,7 @@ def lambda_max(graph: Any, laplacian: Kind = "normalized") -> float:
     return _operator(graph, laplacian, None).lambda_max
 
 
+@placed
 def chebyshev_filter(
     graph: Any,
     x: ArrayLike,
@@ -75,6 +77,7 @@ def chebyshev_filter(
     *,
     lambda_max: float | None = _USUAL,
     laplacian: Kind = "normalized",
+    device: Device | None = None,
 ) -> Singles:
     """Σₖ Tₖ(2L/λmax − I)·x·θₖ, in time proportional to K × edges.
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _convert, _homolog
 from ._chebnet import ChebNet
 from ._describe import picture, positions
+from ._device import Device, placed
 from ._errors import InputError
 from ._gmn import GMN
 from ._graph import Graph
@@ -70,21 +71,25 @@ class CIE(Model):
 
     _model: _homolog.Cie
 
-    def __init__(self, in_features: int, width: int | None = None, **options: Any) -> None:
+    def __init__(
+        self, in_features: int, width: int | None = None, *, device: Device = "cpu", **options: Any
+    ) -> None:
         sizes = {"in_features": in_features} | ({} if width is None else {"width": width})
         self._model = _homolog.Cie.random(_convert.options(**sizes, **options))
+        self.to(device)
 
     @classmethod
-    def load(cls, source: _convert.Path) -> "CIE":
+    def load(cls, source: _convert.Path, *, device: Device = "cpu") -> "CIE":
         """Loads a model or a checkpoint, by its path or its name on the Hugging Face hub."""
         model = cls.__new__(cls)
         model._model = _homolog.Cie.load(source)
-        return model
+        return model.to(device)
 
     def load_state_dict(self, weights: Mapping[str, ArrayLike]) -> None:
         """Replaces every tensor. One that is missing, extra or misshapen is named in the error."""
         self._model.set_weights({name: np.array(weights[name], np.float32) for name in weights})
 
+    @placed
     def fit(
         self,
         examples: Iterable[Example],
@@ -111,20 +116,26 @@ class CIE(Model):
         parts, settings = [graph._parts for graph in graphs], _convert.options(**options)
         return self._model.fit(parts, found[0], found[1], settings, bool(progress))
 
-    def match(self, a: Any, b: Any) -> Matching:
+    @placed
+    def match(self, a: Any, b: Any, *, device: Device | None = None) -> Matching:
         """Matches two graphs, in any form that `homolog.match` takes."""
         return self.match_batch([(a, b)])[0]
 
-    def match_batch(self, pairs: Iterable[tuple[Any, Any]]) -> list[Matching]:
+    @placed
+    def match_batch(
+        self, pairs: Iterable[tuple[Any, Any]], *, device: Device | None = None
+    ) -> list[Matching]:
         """`match` for many pairs of graphs at once, which is faster."""
         graphs = [(Graph(a), Graph(b)) for a, b in _convert.rows_of_two(pairs, "pairs")]
         parts = [graph._parts for pair in graphs for graph in pair]
         return self._model.match_graphs(parts, [(a.names, b.names) for a, b in graphs])
 
-    def soft_matching(self, a: Any, b: Any) -> NDArray[np.float64]:
+    @placed
+    def soft_matching(self, a: Any, b: Any, *, device: Device | None = None) -> NDArray[np.float64]:
         """The network's output: a share for each left node and each right one."""
         return self._model.soft_matching(Graph(a)._parts, Graph(b)._parts)
 
+    @placed
     def match_images(
         self,
         a: Any,
@@ -133,6 +144,7 @@ class CIE(Model):
         points_b: ArrayLike,
         *,
         plot: _convert.Path | None = None,
+        device: Device | None = None,
     ) -> Matching:
         """Matches given points of two images, taken as `homolog.describe` takes them.
 
@@ -163,14 +175,24 @@ class SuperGlue(Model):
     _model: _homolog.SuperGlue
 
     def __init__(
-        self, descriptor_size: int | None = None, *, paper: bool = False, **options: Any
+        self,
+        descriptor_size: int | None = None,
+        *,
+        paper: bool = False,
+        device: Device = "cpu",
+        **options: Any,
     ) -> None:
         size = {} if descriptor_size is None else {"descriptor_size": descriptor_size}
         self._model = _homolog.SuperGlue.untrained(paper, _convert.options(**size, **options))
+        self.to(device)
 
     @classmethod
     def load(
-        cls, source: _convert.Path | None = None, *, sinkhorn_iter: int | None = None
+        cls,
+        source: _convert.Path | None = None,
+        *,
+        sinkhorn_iter: int | None = None,
+        device: Device = "cpu",
     ) -> "SuperGlue":
         """Loads a model, by default the one for RootSIFT that comes with homolog.
 
@@ -183,8 +205,9 @@ class SuperGlue(Model):
         count = None if sinkhorn_iter is None else _convert.count(sinkhorn_iter, "sinkhorn_iter")
         model = cls.__new__(cls)
         model._model = _homolog.SuperGlue.load(source, count)
-        return model
+        return model.to(device)
 
+    @placed
     def fit(
         self,
         examples: Iterable[Example],
@@ -209,7 +232,15 @@ class SuperGlue(Model):
         )
         return self._model.fit(features, found[0], found[1], _convert.options(**options), progress)
 
-    def match(self, a: Features, b: Features, threshold: float | None = None) -> Matching:
+    @placed
+    def match(
+        self,
+        a: Features,
+        b: Features,
+        threshold: float | None = None,
+        *,
+        device: Device | None = None,
+    ) -> Matching:
         """The pairs of keypoints whose confidence exceeds `threshold`.
 
         By default that is 0.2, as in the paper, and 0.5 for a model with geometry blocks.
@@ -242,16 +273,26 @@ class LightGlue(Model):
         *,
         depth_confidence: float | None | EllipsisType = ...,
         width_confidence: float | None | EllipsisType = ...,
+        device: Device = "cpu",
     ) -> None:
         given = ([] if share is ... else [share] for share in (depth_confidence, width_confidence))
         self._model = _homolog.LightGlue.load(source, *given)
+        self.to(device)
 
     @classmethod
-    def load(cls, source: _convert.Path = "lightglue", **options: float | None) -> "LightGlue":
+    def load(cls, source: _convert.Path = "lightglue", **options: Any) -> "LightGlue":
         """The same as `LightGlue(source, **options)`."""
         return cls(source, **options)
 
-    def match(self, a: Features, b: Features, threshold: float | None = None) -> Matching:
+    @placed
+    def match(
+        self,
+        a: Features,
+        b: Features,
+        threshold: float | None = None,
+        *,
+        device: Device | None = None,
+    ) -> Matching:
         """The pairs whose confidence exceeds `threshold` (0.1). `iterations` counts the blocks."""
         return match_features(a, b, matcher=self, threshold=threshold)
 

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use homolog::Method;
 use homolog::io::{COLUMN_ROLES, Drawing, TableOptions};
+use homolog::{Device, Method};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use crate::classify::Predict;
@@ -212,6 +212,9 @@ pub struct Common {
     /// The number of threads [default: all cores]
     #[arg(long, global = true, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+    /// Where the learned models and softassign run
+    #[arg(long, global = true, default_value = "cpu", value_name = "cpu|gpu", value_parser = choice::<Device>)]
+    pub device: Device,
     /// What separates cells: one character, "tab" or "space" [default: found from each file]
     #[arg(long, global = true, value_parser = delimiter)]
     delimiter: Option<u8>,

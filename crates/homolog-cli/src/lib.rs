@@ -14,7 +14,7 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use clap::{CommandFactory, Parser};
-use homolog::Control;
+use homolog::{Control, Placement};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use arguments::{Arguments, Command, Verb};
@@ -80,6 +80,7 @@ fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Arguments, cla
 /// Returns the summary line.
 fn execute(Arguments { command, common }: &Arguments) -> Result<String, Failure> {
     common.output.as_deref().map_or(Ok(()), homolog::io::check_destination)?;
+    let placement = Placement::open(common.device)?;
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(common.threads.map_or(0, usize::from))
         .build()?;
@@ -107,5 +108,8 @@ fn execute(Arguments { command, common }: &Arguments) -> Result<String, Failure>
             Ok(summary)
         }
     };
-    pool.install(|| with_progress_bar(Control::default(), true, work))
+    let run = || Ok::<_, homolog::Error>(with_progress_bar(placement.control.clone(), true, work));
+    let summary = pool.install(|| placement.guard(run))??;
+    let place = placement.caveat().or(placement.name.map(|name| format!("on {name}")));
+    Ok(place.map_or(summary.clone(), |place| format!("{summary}; {place}")))
 }

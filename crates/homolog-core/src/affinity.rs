@@ -13,6 +13,11 @@ pub trait Affinity: Sync {
 
     /// Sets `y` to K·x.
     fn apply(&self, x: &[f32], y: &mut [f32]);
+
+    /// Its matrices, if K·x is Σ A·x·Bᵀ.
+    fn terms(&self) -> Option<&Terms> {
+        None
+    }
 }
 
 /// K[ia, jb] = Σ A[i, j]·B[a, b] over some pairs of matrices `(A, B)`.
@@ -21,7 +26,8 @@ pub struct AdjacencyAffinity {
     terms: Terms,
 }
 
-enum Terms {
+/// The pairs `(A, B)`.
+pub enum Terms {
     Sparse(Vec<(Csr, Csr)>),
     Dense(Vec<(Vec<f32>, Vec<f32>)>),
 }
@@ -51,6 +57,10 @@ impl Affinity for AdjacencyAffinity {
             Terms::Sparse(terms) => sparse_sandwich(terms, x, y),
             Terms::Dense(terms) => dense_sandwich(terms, self.support.columns, x, y),
         }
+    }
+
+    fn terms(&self) -> Option<&Terms> {
+        Some(&self.terms)
     }
 }
 

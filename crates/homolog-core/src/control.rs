@@ -1,9 +1,10 @@
-//! Deadline, cancellation and progress of a running job.
+//! Deadline, cancellation, progress and device of a running job.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use crate::accelerator::Accelerator;
 use crate::error::{Error, Result, require};
 
 type Progress = dyn Fn(&str, f64) + Send + Sync;
@@ -18,6 +19,8 @@ pub struct Control {
     strict: bool,
     cancelled: Arc<AtomicBool>,
     progress: Option<Arc<Progress>>,
+    /// With whether any step has taken it.
+    accelerator: Option<(&'static dyn Accelerator, Arc<AtomicBool>)>,
 }
 
 impl Control {
@@ -76,6 +79,22 @@ impl Control {
     /// Has `report` called with the current stage and the share of it that is done.
     pub fn on_progress(self, report: impl Fn(&str, f64) + Send + Sync + 'static) -> Self {
         Self { progress: Some(Arc::new(report)), ..self }
+    }
+
+    /// Has the steps that can use an `accelerator` run there.
+    pub fn on(self, accelerator: &'static dyn Accelerator) -> Self {
+        Self { accelerator: Some((accelerator, Arc::default())), ..self }
+    }
+
+    /// For a step that will run there.
+    pub fn accelerator(&self) -> Option<&'static dyn Accelerator> {
+        let (accelerator, taken) = self.accelerator.as_ref()?;
+        taken.store(true, Ordering::Relaxed);
+        Some(*accelerator)
+    }
+
+    pub fn has_accelerated(&self) -> bool {
+        self.accelerator.as_ref().is_some_and(|(_, taken)| taken.load(Ordering::Relaxed))
     }
 
     /// Makes the job return [`Error::Cancelled`] soon.

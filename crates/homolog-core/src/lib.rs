@@ -1,5 +1,6 @@
 //! Graphs, assignment, Sinkhorn and the graph-matching solvers. No files, no printing.
 
+pub mod accelerator;
 pub mod affinity;
 pub mod align;
 pub mod assignment;

@@ -77,6 +77,12 @@ fn only_contradicting_weights_make_a_list_directed() {
 }
 
 #[test]
+fn a_square_of_numbers_is_an_adjacency_table() {
+    let ring = graph("0,1,0,1\n1,0,1,0\n0,1,0,1\n1,0,1,0\n").unwrap();
+    assert_eq!((ring.node_count(), ring.edge_count(), ring.is_directed()), (4, 4, false));
+}
+
+#[test]
 fn faults_are_named_with_their_line() {
     for (content, message) in [
         ("a,b\n\nc\nd,e\n", "line 3: column 2 is missing"),
@@ -88,7 +94,7 @@ fn faults_are_named_with_their_line() {
         ("a,b,\"1,234\"\nb,c,5\n", "thousands"),
         ("a b 1,5\nb c 2,5\n", "--delimiter"),
         ("a,b\n#b,c\n", "comment or a name"),
-        ("0,1,0,1\n1,0,1,0\n0,1,0,1\n1,0,1,0\n", "no header"),
+        ("0,1,0,1\n1,0,1,0\n0,1,0,1\n", "no header"),
         (",a,b\na,0,1\nb,1,0\n", "adjacency table"),
     ] {
         let found = graph(content).err().unwrap_or_default();

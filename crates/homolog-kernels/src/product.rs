@@ -7,7 +7,7 @@ use fearless_simd::{f32x16, prelude::*};
 use crate::blocks;
 use crate::tile::{self, Column, LANES};
 
-/// A square sparse matrix by rows.
+/// A sparse matrix by rows. The products here take square ones.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Csr {
     /// Row `i` holds the entries `offsets[i]..offsets[i + 1]`.

@@ -8,11 +8,15 @@ pub mod chebnet;
 pub mod cie;
 pub mod file;
 pub mod gmn;
+#[cfg(feature = "gpu")]
+pub mod gpu;
 pub mod hub;
 pub mod lightglue;
 mod maxima;
 pub mod ops;
 mod parameters;
+mod potentials;
+mod sparse;
 pub mod superglue;
 pub mod tensor;
 pub mod train;

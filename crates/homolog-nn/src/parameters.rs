@@ -1,14 +1,15 @@
 //! A model's named tensors.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use burn::tensor::activation::{gelu, relu};
-use homolog_core::{Error, Result};
+use homolog_core::{Control, Error, Result};
 use homolog_kernels::activation::{Activation, NORM_EPSILON};
 use homolog_kernels::layers::{Layer, perceptron};
 
 use crate::ops::{Chebyshev, Linear, Operation};
-use crate::tensor::{Matrix, Values, is_plain};
+use crate::tensor::{Matrix, Values, is_on_cpu, is_plain};
 
 /// The tensors that an architecture has.
 pub type Shapes = BTreeMap<String, Vec<usize>>;
@@ -20,11 +21,43 @@ pub type Arrays = BTreeMap<String, (Vec<usize>, Vec<f32>)>;
 pub struct Parameters {
     pub(crate) shapes: Shapes,
     pub(crate) matrices: BTreeMap<String, Matrix>,
+    /// Their copy on the GPU, made when it is first needed.
+    twin: Arc<OnceLock<Parameters>>,
 }
 
 const NORM: [&str; 4] = ["weight", "bias", "running_mean", "running_var"];
 
 impl Parameters {
+    pub(crate) fn new(shapes: Shapes, matrices: BTreeMap<String, Matrix>) -> Self {
+        Self { shapes, matrices, twin: Arc::default() }
+    }
+
+    fn mapped(&self, change: impl Fn(Matrix) -> Matrix) -> Self {
+        Self::new(
+            self.shapes.clone(),
+            self.matrices
+                .iter()
+                .map(|(name, matrix)| (name.clone(), change(matrix.clone())))
+                .collect(),
+        )
+    }
+
+    /// Where `control` wants the work done. A model itself always rests on the CPU.
+    pub fn placed(&self, control: &Control) -> Result<&Self> {
+        if control.accelerator().is_none() || !self.matrices.values().all(is_on_cpu) {
+            return Ok(self);
+        }
+        #[cfg(feature = "gpu")]
+        let like = Matrix::zeros([1, 1], &crate::gpu::open()?.device);
+        #[cfg(not(feature = "gpu"))]
+        let like = Values::zeros([1, 1]).into_matrix();
+        Ok(self.twin.get_or_init(|| self.mapped(|matrix| Values::of(matrix).beside(&like))))
+    }
+
+    pub(crate) fn on_cpu(&self) -> Self {
+        self.mapped(|matrix| Values::of(matrix).into_matrix())
+    }
+
     /// Refuses a model that would not fit in memory.
     pub(crate) fn reserve(shapes: &Shapes) -> Result<()> {
         let size: f64 = shapes
@@ -59,7 +92,7 @@ impl Parameters {
             let columns = values.len() / rows;
             matrices.insert(name.clone(), Values::new(values, [rows, columns]).into_matrix());
         }
-        arrays.keys().next().map_or(Ok(Self { shapes, matrices }), |name| {
+        arrays.keys().next().map_or(Ok(Self::new(shapes, matrices)), |name| {
             Err(refuse(name, "the model has no such tensor".into()))
         })
     }
@@ -189,6 +222,7 @@ impl Parameters {
 
     /// Changes one tensor in place.
     pub(crate) fn update(&mut self, name: &str, change: impl FnOnce(&mut [f32])) {
+        self.twin = Arc::default();
         if let Some((name, matrix)) = self.matrices.remove_entry(name) {
             let mut values = Values::of(matrix);
             change(values.slice_mut());
@@ -198,9 +232,6 @@ impl Parameters {
 
     /// The same tensors, recording their gradients.
     pub fn tracked(&self) -> Self {
-        let track = |(name, matrix): (&String, &Matrix)| {
-            (name.clone(), matrix.clone().autodiff().require_grad())
-        };
-        Self { shapes: self.shapes.clone(), matrices: self.matrices.iter().map(track).collect() }
+        self.mapped(|matrix| matrix.autodiff().require_grad())
     }
 }

@@ -65,14 +65,27 @@ impl Values {
         MatMut::from_row_major_slice_mut(self.slice_mut(), rows, columns)
     }
 
+    /// On the device of `like`.
+    pub(crate) fn beside(self, like: &Matrix) -> Matrix {
+        if is_on_cpu(like) {
+            self.into_matrix()
+        } else {
+            constant(self.slice().to_vec(), self.shape(), like)
+        }
+    }
+
     pub fn into_matrix(self) -> Matrix {
         Matrix::from_primitive::<Flex>(self.0)
     }
 }
 
+pub(crate) fn is_on_cpu(matrix: &Matrix) -> bool {
+    matrix.clone().without_autodiff().try_into_primitive::<Flex>().is_ok()
+}
+
 /// Whether it lies on the CPU and records no gradient.
 pub(crate) fn is_plain(matrix: &Matrix) -> bool {
-    !matrix.is_autodiff() && matrix.clone().try_into_primitive::<Flex>().is_ok()
+    !matrix.is_autodiff() && is_on_cpu(matrix)
 }
 
 /// A constant that can be combined with `like`.

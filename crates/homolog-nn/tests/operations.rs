@@ -2,7 +2,7 @@
 
 use homolog_nn::ops::{
     Aggregate, Attention, Blocks, Chebyshev, Contrast, Exchange, Gate, Gru, Linear, Message,
-    Messages, Operation, Pool, Products, Route, Sinkhorn,
+    Messages, Operation, Pool, Products, Rotary, Route, Sinkhorn,
 };
 use homolog_nn::tensor::{Matrix, Values, constant};
 use rand::{RngExt, SeedableRng};
@@ -137,21 +137,32 @@ fn sinkhorn() {
 }
 
 #[test]
+fn rotary() {
+    let turns: Vec<f32> = random([5, 2], 3.0, 0)
+        .slice()
+        .iter()
+        .flat_map(|angle| [angle.cos(), angle.sin()])
+        .collect();
+    check(
+        Rotary(Values::new(turns, [5, 4]).into_matrix()),
+        [random([5, 24], 1.0, 1)],
+        1e-5,
+        Some(1e-2),
+    );
+}
+
+#[test]
 fn attention() {
-    for cross in [false, true] {
+    for (cross, tied) in [(false, false), (true, false), (true, true)] {
         let Blocks { nodes: [n, m], .. } = blocks();
         check(
-            Attention { blocks: blocks(), heads: 2, cross, tied: false },
+            Attention { blocks: blocks(), heads: 2, cross, tied },
             [random([n + m, 12], 2.0, 0)],
             1e-5,
             Some(1e-2),
         );
-        let large = Attention {
-            blocks: Blocks::new([[140, 270]].into_iter()),
-            heads: 3,
-            cross,
-            tied: false,
-        };
+        let large =
+            Attention { blocks: Blocks::new([[140, 270]].into_iter()), heads: 3, cross, tied };
         check(large, [random([410, 180], 3.0, 1)], 1e-4, None);
     }
 }

@@ -31,11 +31,8 @@ impl Collection {
     }
 
     fn __reduce__<'py>(own: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        let io::Collection { graphs, names, fields, path } = &own.get().0;
-        crate::state::reduced(
-            own,
-            (graphs.iter().cloned().map(Parts::of).collect::<Vec<_>>(), names, fields, path),
-        )
+        let io::Collection { names, fields, path, .. } = &own.get().0;
+        crate::state::reduced(own, (own.get().graphs(), names, fields, path))
     }
 
     #[staticmethod]
@@ -58,6 +55,10 @@ impl Collection {
 
     fn field(&self, name: &str) -> PyResult<Vec<String>> {
         self.0.field(name).map_err(exception)
+    }
+
+    fn graphs(&self) -> Vec<Parts> {
+        self.0.graphs.iter().cloned().map(Parts::of).collect()
     }
 
     fn graph(&self, index: usize) -> Option<Parts> {

@@ -101,6 +101,15 @@ impl Gmn {
             .map(|found| found.scores().collect())
     }
 
+    /// Where each forward pass of `embed` ends.
+    #[staticmethod]
+    fn batch_ends(graphs: Vec<PyRef<crate::graph::Parts>>) -> Vec<usize> {
+        homolog::nn::gmn::Gmn::batches(graphs.iter().map(|parts| 1 + parts.graph.node_count()))
+            .into_iter()
+            .map(|batch| batch.end)
+            .collect()
+    }
+
     fn embed<'py>(&self, py: Python<'py>, graphs: Graphs) -> PyResult<Bound<'py, PyArray2<f32>>> {
         let model = self.0.copy()?;
         Ok(run(py, LONG, |control| model.embed(&graphs.build(), control))?.into_pyarray(py))

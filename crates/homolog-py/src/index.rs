@@ -111,9 +111,19 @@ impl Index {
         self.reading(py, |index| index.check_model(&model.0.copy()?).map_err(exception))
     }
 
-    fn add(&self, py: Python, graphs: Graphs, names: Option<Vec<String>>) -> PyResult<()> {
+    fn add(
+        &self,
+        py: Python,
+        graphs: Graphs,
+        names: Option<Vec<String>>,
+        vectors: Option<PyReadonlyArray2<f32>>,
+    ) -> PyResult<()> {
+        let vectors = vectors.as_ref().map(PyReadonlyArray2::as_array);
         self.writing(py, |index| {
-            run(py, LONG, |control| index.add(&graphs.build(), names.as_deref(), control))
+            run(py, LONG, |control| match vectors {
+                Some(vectors) => index.add_embedded(&graphs.build(), names.as_deref(), vectors),
+                None => index.add(&graphs.build(), names.as_deref(), control),
+            })
         })
     }
 

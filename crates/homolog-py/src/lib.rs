@@ -14,6 +14,7 @@ mod matching;
 mod models;
 mod photos;
 mod pictures;
+mod placement;
 mod runner;
 mod scene;
 mod spectral;
@@ -40,8 +41,8 @@ mod _homolog {
     use crate::models::{History, weights_path};
     #[pymodule_export]
     use crate::photos::{
-        check_features, extract, match_features, match_images, read_features, verify,
-        write_features,
+        check_features, extract, holds_features, match_features, match_images, read_features,
+        verify, write_features,
     };
     #[pymodule_export]
     use crate::superglue::SuperGlue;
@@ -53,6 +54,7 @@ mod _homolog {
         groups::{Copies, ManyMatching},
         index::Index,
         lightglue::LightGlue,
+        placement::Placement,
         scene::{Scene, match_collection, match_photos, read_matches, read_photo},
         spectral::{Coarsening, Operator},
     };

@@ -88,6 +88,11 @@ pub fn check_features(features: Given) -> PyResult<()> {
 }
 
 #[pyfunction]
+pub fn holds_features(path: PathBuf) -> bool {
+    io::holds_features(&path)
+}
+
+#[pyfunction]
 pub fn read_features(py: Python, path: PathBuf) -> PyResult<Found> {
     Ok(found(py, run(py, 0, |_| io::read_features(&path))?))
 }

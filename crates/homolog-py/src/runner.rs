@@ -1,12 +1,13 @@
 //! Runs jobs without the GIL, so that they obey Ctrl-C, and turns their errors into exceptions.
 
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use homolog::{Control, io};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use rayon::ThreadPool;
+
+use crate::placement::{device, pool};
 
 pyo3::import_exception!(homolog._errors, InputError);
 pyo3::import_exception!(homolog._errors, FileError);
@@ -34,28 +35,14 @@ pub fn exception(error: impl Into<io::Error>) -> PyErr {
     }
 }
 
-/// A forked process has none of its parent's threads, so each process starts a pool of its own.
-fn pool() -> PyResult<Arc<ThreadPool>> {
-    static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
-    let mut known = POOL.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, pool)) = known.as_ref().filter(|known| known.0 == std::process::id()) {
-        return Ok(pool.clone());
-    }
-    let pool = rayon::ThreadPoolBuilder::new()
-        .build()
-        .map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
-    let pool = Arc::new(pool);
-    std::mem::forget(known.replace((std::process::id(), pool.clone())));
-    Ok(pool)
-}
-
 /// Runs a job on `size` values.
 pub fn run<T: Send, E: Into<io::Error> + Send>(
     py: Python,
     size: usize,
     job: impl FnOnce(&Control) -> Result<T, E> + Send,
 ) -> PyResult<T> {
-    let control = &Control::default();
+    let placement = &device();
+    let (control, job) = (&placement.control, |control| placement.guard(|| job(control)));
     if size < SMALL {
         return py.detach(|| job(control)).map_err(exception);
     }

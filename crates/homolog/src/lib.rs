@@ -16,6 +16,7 @@
 //! watched and cancelled. Work runs on the current `rayon` pool, and the answer does not depend on
 //! the number of threads.
 
+mod device;
 #[cfg(feature = "nn")]
 mod examples;
 mod files;
@@ -29,6 +30,7 @@ mod plots;
 mod similarity;
 mod spectral_plots;
 
+pub use device::{Device, Placement};
 pub use files::{
     build_pair, leave_out_incidental, leave_out_one_sided, qap_file, read_graph_pair,
     read_point_pair,

@@ -75,7 +75,7 @@ struct Builder<'a> {
 impl GraphParts {
     /// Checks the parts and builds the graph.
     pub fn build(&self) -> Result<Graph> {
-        self.validate(self.edges.len())?;
+        self.validate(self.edges.len()).and(self.validate_names())?;
         let edges = self.edges.iter().map(|ends| ends.map(|end| end as u32)).collect();
         let builder = Builder { parts: self, weights: self.weights.clone() };
         Ok(Graph { names: self.names.clone(), ..builder.run(edges, false)?.0 })
@@ -85,13 +85,8 @@ impl GraphParts {
     /// the graph is undirected, it also gives the directed one, without names.
     pub fn into_graphs(mut self, mut more: Vec<[u32; 2]>) -> Result<(Graph, Option<Graph>)> {
         let count = self.edges.len() + more.len();
-        let highest = || more.as_flattened().iter().max().map_or(0, |&end| end as usize + 1);
-        let (checked, needed) = if more.is_empty() {
-            (self.validate(count), 0)
-        } else {
-            rayon::join(|| self.validate(count), highest)
-        };
-        checked.and(crate::error::require(
+        let needed = more.as_flattened().iter().max().map_or(0, |&end| end as usize + 1);
+        self.validate(count).and(crate::error::require(
             needed <= self.node_count,
             "node count",
             self.node_count,
@@ -102,8 +97,16 @@ impl GraphParts {
             std::mem::take(&mut self.edges).into_iter().map(|ends| ends.map(|end| end as u32)),
         );
         let weights = self.weights.take();
-        let (graph, directed) =
-            Builder { parts: &self, weights }.run(more, self.directed.is_none())?;
+        let (build, check) = (
+            || Builder { parts: &self, weights }.run(more, self.directed.is_none()),
+            || self.validate_names(),
+        );
+        let (built, checked) = if count > blocks::PARALLEL_FROM {
+            rayon::join(build, check)
+        } else {
+            (build(), check())
+        };
+        let (graph, directed) = checked.and(built)?;
         Ok((Graph { names: self.names, ..graph }, directed))
     }
 }

@@ -93,6 +93,12 @@ impl GraphParts {
                 return Err(Error::invalid("weights", problem, "give one for each edge"));
             }
         }
+        self.node_attributes.iter().try_for_each(|attribute| attribute.validate(n, "node"))?;
+        self.edge_attributes.iter().try_for_each(|a| a.validate(edge_count, "edge"))
+    }
+
+    fn validate_names(&self) -> Result<()> {
+        let n = self.node_count;
         if let Some(names) = &self.names {
             let mut seen = HashSet::with_capacity_and_hasher(names.len(), Default::default());
             let repeated = names.iter().find(|name| !seen.insert(*name));
@@ -102,8 +108,7 @@ impl GraphParts {
                 return Err(Error::invalid("names", problem, "give each node a name of its own"));
             }
         }
-        self.node_attributes.iter().try_for_each(|attribute| attribute.validate(n, "node"))?;
-        self.edge_attributes.iter().try_for_each(|a| a.validate(edge_count, "edge"))
+        Ok(())
     }
 }
 
@@ -113,7 +118,9 @@ fn differ(a: f64, b: f64) -> bool {
 }
 
 fn node_name(names: Option<&[String]>, node: usize) -> Cow<'_, str> {
-    names.map_or_else(|| node.to_string().into(), |names| names[node].as_str().into())
+    names
+        .and_then(|names| names.get(node))
+        .map_or_else(|| node.to_string().into(), |name| name.as_str().into())
 }
 
 impl Graph {
@@ -133,7 +140,12 @@ impl Graph {
     }
 
     pub fn edge_count(&self) -> usize {
-        self.arcs().filter(|&(_, u, v)| self.directed || u <= v).count()
+        let has_loop = |&u: &usize| self.arc(u, u).is_some();
+        if self.directed {
+            self.targets.len()
+        } else {
+            (self.targets.len() + (0..self.node_count()).filter(has_loop).count()) / 2
+        }
     }
 
     pub fn is_directed(&self) -> bool {

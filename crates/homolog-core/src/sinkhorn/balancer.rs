@@ -74,6 +74,11 @@ impl<T: Real> Balancer<T> {
         self.right.fill(T::ONE);
     }
 
+    /// Makes the first matrix start from these column potentials.
+    pub(super) fn start_from(&mut self, potentials: &[f64]) {
+        self.kernel.potentials.iter_mut().zip(potentials).for_each(|(own, given)| *own += given);
+    }
+
     /// Moves the column scalings into the potentials, and multiplies those by `factor`.
     pub fn absorb(&mut self, factor: f64) {
         for (potential, scaling) in self.kernel.potentials.iter_mut().zip(&mut self.right) {

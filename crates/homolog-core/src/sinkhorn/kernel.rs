@@ -175,3 +175,31 @@ impl<T: Real> Logits<'_, T> {
         chosen.iter().map(|&j| sums[j].0 + sums[j].1.ln()).collect()
     }
 }
+
+impl<T: Real> Logits<'_, T> {
+    /// The exponents of a dense matrix and its dustbins, each row less its largest so that no offset costs digits.
+    pub(super) fn in_single_precision(&self) -> crate::Result<Vec<f32>> {
+        let (rows, columns) = (self.support.rows, self.support.columns);
+        crate::memory::reserve(4.0 * self.scores.len() as f64, || {
+            "the costs in single precision".into()
+        })?;
+        let mut exponents = vec![0.0; (rows + 1) * (columns + 1)];
+        homolog_kernels::blocks::for_each_row(
+            &mut exponents[..rows * (columns + 1)],
+            columns + 1,
+            |i, out| {
+                let row = || {
+                    self.scores[i * columns..][..columns]
+                        .iter()
+                        .map(|score| self.scale * score.to_f64())
+                        .chain([self.bin])
+                };
+                let top = row().fold(f64::MIN, f64::max);
+                out.iter_mut()
+                    .zip(row())
+                    .for_each(|(out, exponent)| *out = (exponent - top) as f32);
+            },
+        );
+        Ok(exponents)
+    }
+}

@@ -123,7 +123,23 @@ fn solve<T: Real>(
     let accelerate = tolerance > 0.0 && options.max_iter >= 3 * PLAIN_ITERATIONS;
     let mut balancer = Balancer::new(marginals.clone());
     let (mut iterations, mut reached) = (0, false);
-    while !reached && iterations < if accelerate { PLAIN_ITERATIONS } else { options.max_iter } {
+    let most = if accelerate { PLAIN_ITERATIONS } else { options.max_iter };
+    // The last iterations stay here, where they have the precision of the costs.
+    if support.is_dense()
+        && !support.is_empty()
+        && let Some(accelerator) = control.accelerator()
+    {
+        let potentials;
+        (potentials, iterations) = accelerator.balance(
+            logits.in_single_precision()?,
+            &marginals,
+            most - 1,
+            aim,
+            control,
+        )?;
+        balancer.start_from(&potentials);
+    }
+    while !reached && iterations < most {
         reached = balancer.iterate(&logits) <= aim && tolerance > 0.0 || support.is_empty();
         iterations += 1;
         if control.expired()? {

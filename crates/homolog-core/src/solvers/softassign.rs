@@ -58,9 +58,25 @@ impl Softassign {
             x
         });
 
+        let terms = problem.affinity.terms().filter(|_| !support.is_empty());
+        let mut elsewhere = terms.and_then(|terms| {
+            let (accelerator, mut barriers) = (control.accelerator()?, vec![0.0; x.len()]);
+            problem.exclude(&mut barriers, f32::NEG_INFINITY);
+            Some(accelerator.anneal(
+                terms,
+                [support.rows, support.columns],
+                &x,
+                problem.node_terms,
+                &barriers,
+            ))
+        });
         let (status, iterations) = iterate("softassign", self.rounds, control, |round| {
             let progress = round as f32 / (self.rounds - 1).max(1) as f32;
             let beta = self.first_beta * (self.last_beta / self.first_beta).powf(progress);
+            if let Some(annealing) = &mut elsewhere {
+                annealing.round(beta, self.sinkhorn_iter, self.damping);
+                return Ok(false);
+            }
             problem.affinity.apply(&x, &mut scores);
             if let Some(terms) = problem.node_terms {
                 blocks::update(&mut scores, terms, move |score, term| *score += term / beta);
@@ -69,6 +85,9 @@ impl Softassign {
             balancer.blend(support, self.damping, 1.0 - self.damping, &mut x);
             Ok(false)
         })?;
+        if let Some(annealing) = elsewhere {
+            [x, scores] = annealing.finish();
+        }
         // The schedule's end is this solver's normal end.
         let status = if status == Status::TimeLimit { status } else { Status::Converged };
         // The scores do not depend on how far Sinkhorn got, but only an exact assignment can use them.

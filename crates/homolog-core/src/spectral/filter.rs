@@ -75,6 +75,16 @@ pub fn chebyshev_filter(
     let ((signals, n, inputs), outputs) = (x.dim(), theta.dim().2);
     let (x, theta) = (checked("x", &x, operator.matrix.size())?, check_theta(&theta, inputs)?);
     let [y] = guarded(operator, signals * n * outputs, control, |stop| {
+        if !x.is_empty()
+            && let Some(accelerator) = control.accelerator()
+        {
+            return [accelerator.filter(
+                &operator.matrix,
+                flat(&x),
+                flat(&theta),
+                [inputs, outputs],
+            )];
+        }
         let (mut y, channels) = (vec![0.0; signals * n * outputs], [inputs, outputs]);
         Filter { operator: &operator.matrix, theta: flat(&theta), channels, stop }
             .forward(flat(&x), &mut y);

@@ -78,6 +78,7 @@ fn probabilities(
     control: &Control,
 ) -> Result<Array2<f32>> {
     homolog_core::memory::keep_freed_blocks();
+    let parameters = parameters.placed(control)?;
     let nodes: usize = wanted.iter().map(|&k| examples.levels(k).order.len()).sum();
     let (size, done) =
         ((BATCH_NODES * wanted.len() / nodes.max(1)).clamp(1, 64), AtomicUsize::new(0));

@@ -40,7 +40,8 @@ pub(super) fn logits(
 ) -> Matrix {
     let (graphs, layers): (Vec<_>, _) =
         (batch.iter().map(|&k| examples.levels(k)).collect(), options.channels.len());
-    let (mut x, mut laplacian) = (examples.rows(batch).into_matrix(), filter(&graphs, 0));
+    let (mut x, mut laplacian) =
+        (examples.rows(batch).beside(&parameters.get("nodes.shift")), filter(&graphs, 0));
     if x.dims()[0] == 0 {
         // Graphs without nodes still need a row, which no readout includes.
         laplacian = Chebyshev(Arc::new(homolog_kernels::product::Csr {

@@ -142,7 +142,7 @@ fn infer<T>(
     control: &Control,
     finish: impl Fn([usize; 2], &[f32]) -> Result<T>,
 ) -> Result<Vec<T>> {
-    let mut results = Vec::with_capacity(pairs.len());
+    let (mut results, parameters) = (Vec::with_capacity(pairs.len()), parameters.placed(control)?);
     for pairs in pairs.chunks(BATCH) {
         control.check()?;
         let is_full = |pair: &[&Input; 2]| pair.iter().all(|input| input.node_count > 0);

@@ -6,7 +6,8 @@ use super::input::Batch;
 use super::{CieOptions, Layer};
 use crate::Parameters;
 use crate::ops::{Aggregate, Exchange, Linear, Operation, Products, Sinkhorn};
-use crate::tensor::{Matrix, Values, constant, indices};
+use crate::sparse::picked;
+use crate::tensor::{Matrix, Values, constant};
 
 /// The dustbin's score is one number that must keep up with thousands of weights.
 const DUSTBIN_GAIN: f64 = 10.0;
@@ -71,10 +72,8 @@ impl Network<'_> {
         if self.options.layer != Layer::Cie2 {
             return relu(gates);
         }
-        let [first, second] = [0, 1].map(|end| {
-            own.clone()
-                .select(0, indices(self.batch.ends.iter().map(|ends| ends[end]), &own.device()))
-        });
+        let [first, second] =
+            [0, 1].map(|end| picked(own.clone(), self.batch.ends.iter().map(|ends| ends[end])));
         let edges = if self.options.edge_features == self.options.width {
             edges
         } else {

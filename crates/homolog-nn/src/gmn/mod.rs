@@ -100,8 +100,22 @@ impl Gmn {
         &self.parameters
     }
 
-    fn network(&self) -> Network<'_> {
-        Network { options: &self.options, parameters: &self.parameters }
+    fn network(&self, control: &Control) -> homolog_core::Result<Network<'_>> {
+        Ok(Network { options: &self.options, parameters: self.parameters.placed(control)? })
+    }
+
+    /// The runs of items, of so many nodes and graphs each, that share a forward pass. Sums are taken in the same order
+    /// wherever these runs are kept whole.
+    pub fn batches(sizes: impl ExactSizeIterator<Item = usize>) -> Vec<std::ops::Range<usize>> {
+        let (count, mut batches, mut first, mut nodes) = (sizes.len(), Vec::new(), 0, 0);
+        for (k, size) in sizes.enumerate() {
+            nodes += size;
+            if nodes >= BATCH_NODES || k + 1 == count {
+                batches.push(std::mem::replace(&mut first, k + 1)..k + 1);
+                nodes = 0;
+            }
+        }
+        batches
     }
 
     fn inputs(
@@ -123,14 +137,10 @@ impl Gmn {
         control: &Control,
     ) -> Result<Vec<[Vec<f32>; N]>> {
         homolog_core::memory::keep_freed_blocks();
-        let (mut batches, mut first, mut nodes) = (Vec::new(), 0, 0);
-        for (k, item) in items.iter().enumerate() {
-            nodes += item.iter().map(|graph| 1 + graph.node_count()).sum::<usize>();
-            if nodes >= BATCH_NODES || k + 1 == items.len() {
-                batches.push(std::mem::replace(&mut first, k + 1)..k + 1);
-                nodes = 0;
-            }
-        }
+        let batches = Self::batches(
+            items.iter().map(|item| item.iter().map(|graph| 1 + graph.node_count()).sum()),
+        );
+        let network = self.network(control)?;
         let done = std::sync::atomic::AtomicUsize::new(0);
         let found = blocks::map(batches, |batch| {
             control.check()?;
@@ -141,8 +151,7 @@ impl Gmn {
                 self.inputs(graphs, |k| format!("{name}[{}]", batch.start + k % batch.len()))?;
             let inputs: Vec<_> = inputs.iter().collect();
             reserve(&self.options, &inputs, 0.5)?;
-            let vectors =
-                Values::of(self.network().comparable(self.network().run(&inputs).vectors, false));
+            let vectors = Values::of(network.comparable(network.run(&inputs).vectors, false));
             if !vectors.slice().iter().all(|value| value.is_finite()) {
                 return Err(Error::invalid(
                     "model",
@@ -206,7 +215,9 @@ impl Gmn {
             self.similarity(&[pair], control)?[0],
             self.inputs(pair.into(), |side| format!("the {} graph", ["left", "right"][side]))?,
         );
-        let Some((contrast, keys)) = self.network().run(&[&inputs[0], &inputs[1]]).attention else {
+        let Some((contrast, keys)) =
+            self.network(control)?.run(&[&inputs[0], &inputs[1]]).attention
+        else {
             return Err(Error::invalid(
                 "model",
                 "the embedding model has no attention",

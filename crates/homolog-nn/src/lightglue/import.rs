@@ -16,6 +16,11 @@ const FIRST_BIASES: [(&str, f32); 2] = [("aliked", -0.018_234_92), ("disk", -0.0
 const EXTRACTORS: [&str; 7] =
     ["aliked", "disk", "superpoint", "sift", "hardnet", "dedode", "xfeat"];
 
+/// What some files keep from their training.
+fn is_unused(name: &str) -> bool {
+    name == "confidence_thresholds" || name.starts_with("log_assignment.") && name.ends_with(".r")
+}
+
 /// Early files say `self_attn.3` for `transformers.3.self_attn`.
 fn renamed(name: String) -> String {
     match name.splitn(3, '.').collect::<Vec<_>>()[..] {
@@ -97,12 +102,12 @@ fn stacked(layers: Vec<[Matrix; 2]>) -> [Matrix; 2] {
 pub(super) fn convert(path: &Path, arrays: Arrays) -> Result<(LightGlueOptions, Parameters)> {
     let arrays: Arrays = arrays
         .into_iter()
-        .filter(|entry| entry.0 != "confidence_thresholds")
+        .filter(|entry| !is_unused(&entry.0))
         .map(|(name, array)| (renamed(name), array))
         .collect();
     let options = options(path, &arrays);
     let mut ours =
-        Parameters { shapes: options.shapes().map_err(Error::rule(path))?, ..Default::default() };
+        Parameters::new(options.shapes().map_err(Error::rule(path))?, Default::default());
     let mut theirs = Parameters::strictly(shapes(&options), arrays).map_err(Error::rule(path))?;
     ours.matrices.insert(MARKS[0].into(), theirs.get(MARKS[1]));
     if options.descriptor_size != options.width {

@@ -97,6 +97,10 @@ impl LightGlue {
             || format!("matching {n} and {m} keypoints"),
         )?;
         homolog_core::memory::keep_freed_blocks();
-        Ok(self.run(pair, threshold.unwrap_or(THRESHOLD) as f32, control)?)
+        let placed = Self {
+            options: self.options.clone(),
+            parameters: self.parameters.placed(control)?.clone(),
+        };
+        Ok(placed.run(pair, threshold.unwrap_or(THRESHOLD) as f32, control)?)
     }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use burn::tensor::IndexingUpdateOp;
 use burn::tensor::activation::relu;
 use homolog_kernels::blocks;
 use homolog_kernels::dense::add_product;
 
 use super::Operation;
-use crate::tensor::{Matrix, Values, constant, indices};
+use crate::sparse::{picked, summed};
+use crate::tensor::{Matrix, Values};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Message {
@@ -77,15 +77,11 @@ impl Operation<3> for Aggregate {
     }
 
     fn composed(&self, [gates, sent, own]: [Matrix; 3]) -> Matrix {
-        let column = |pick: fn(&Message) -> usize| indices(self.0.iter().map(pick), &own.device());
-        let weights = constant(
-            self.0.iter().map(|message| message.weight).collect(),
-            [self.0.len(), 1],
-            &own,
-        );
-        let messages =
-            gates.select(0, column(|m| m.edge)) * sent.select(0, column(|m| m.from)) * weights;
-        relu(own.zeros_like().select_assign(0, column(|m| m.to), messages, IndexingUpdateOp::Add))
-            + relu(own)
+        if self.0.is_empty() {
+            return relu(own);
+        }
+        let messages = picked(gates, self.0.iter().map(|m| m.edge))
+            * picked(sent, self.0.iter().map(|m| m.from));
+        relu(summed(messages, own.dims()[0], self.0.iter().map(|m| (m.to, m.weight)))) + relu(own)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use burn::tensor::IndexingUpdateOp;
 use faer::MatRef;
 use homolog_kernels::chebyshev::{Filter, basis};
 use homolog_kernels::dense::add_matrix_product;
@@ -11,7 +10,8 @@ use rand::RngExt;
 
 use super::Operation;
 use super::linear::{column_sums, product};
-use crate::tensor::{Matrix, Values, constant, indices};
+use crate::sparse::Sparse;
+use crate::tensor::{Matrix, Values};
 
 /// With fewer inputs than this, one signal does not fill the vectors.
 const NARROW: usize = 8;
@@ -86,21 +86,12 @@ impl Operation<3> for Chebyshev {
     }
 
     fn composed(&self, [x, theta, bias]: [Matrix; 3]) -> Matrix {
-        let ([rows, width], n, device) = (x.dims(), self.0.size(), x.device());
-        // An entry of zero keeps the tensors of an edgeless graph from being empty.
-        let row =
-            |i: usize| self.0.entries(i % n).map(move |(j, value)| ([i, i - i % n + j], value));
-        let (ends, values): (Vec<_>, Vec<_>) =
-            (0..rows).flat_map(row).chain([([0, 0], 0.0)]).unzip();
-        let [to, from] = [0, 1].map(|end| indices(ends.iter().map(|ends| ends[end]), &device));
-        let values = constant(values, [ends.len(), 1], &x);
+        let (width, laplacian) = (x.dims()[1], Sparse::new(self.0.clone(), self.0.size()));
         let weights = |k: usize| theta.clone().narrow(0, k, 1).reshape([width, bias.dims()[1]]);
         let (mut out, mut terms) = (x.clone().matmul(weights(0)) + bias.clone(), [x.clone(), x]);
         for k in 1..theta.dims()[0] {
             let [newest, oldest] = terms;
-            let sent = newest.clone().select(0, from.clone()) * values.clone();
-            let spread =
-                newest.zeros_like().select_assign(0, to.clone(), sent, IndexingUpdateOp::Add);
+            let spread = laplacian.times(newest.clone());
             terms = [if k == 1 { spread } else { spread * 2.0 - oldest }, newest];
             out = out + terms[0].clone().matmul(weights(k));
         }

@@ -12,6 +12,9 @@ use homolog_kernels::scan;
 use super::{Blocks, Operation};
 use crate::tensor::{Matrix, Values, constant};
 
+/// About this many nodes share a product in the composed arm.
+const BAND: usize = 1024;
+
 /// For `[keys, states, sharpness]`, each node's state less the mean of the other graph's, weighted by the softmax of
 /// how alike their keys are, times exp(sharpness).
 #[derive(Clone)]
@@ -155,24 +158,43 @@ impl Operation<3> for Contrast {
 
     fn composed(&self, [keys, states, sharpness]: [Matrix; 3]) -> Matrix {
         let part = |x: &Matrix, range: &Range<usize>| x.clone().narrow(0, range.start, range.len());
-        let result = |[own, other]: [Range<usize>; 2]| {
+        let groups = self.blocks.groups(self.cross);
+        // Graphs are small, so a band of them shares each product, and a mask keeps them apart.
+        let result = |band: &[[Range<usize>; 2]]| {
+            let [own, other] = [0, 1].map(|k| band[0][k].start..band[band.len() - 1][k].end);
+            let column = |entry: &dyn Fn(usize, &Range<usize>) -> f32| {
+                let rows =
+                    band.iter().flat_map(|[own, other]| own.clone().map(|node| entry(node, other)));
+                constant(rows.collect(), [own.len(), 1], &keys)
+            };
+            let places =
+                constant(other.clone().map(|node| node as f32).collect(), [1, other.len()], &keys);
+            let from = |entry: &dyn Fn(usize, &Range<usize>) -> f32| {
+                (places.clone() - column(entry)).abs()
+            };
+            let beyond = from(&|_, other| (other.start + other.end - 1) as f32 / 2.0)
+                - column(&|_, other| other.len() as f32 / 2.0);
             let products = part(&keys, &own).matmul(part(&keys, &other).transpose());
+            let scores = if self.distance {
+                products * 2.0 - part(&keys, &other).square().sum_dim(1).transpose()
+            } else {
+                products
+            };
             let logs = log_softmax(
-                if self.distance {
-                    products * 2.0 - part(&keys, &other).square().sum_dim(1).transpose()
-                } else {
-                    products
-                } * sharpness.clone().exp(),
+                (scores * sharpness.clone().exp()).mask_fill(beyond.greater_elem(0.0), -1e30),
                 1,
             );
             let Some(partners) = &self.partners else {
                 return part(&states, &own) - logs.exp().matmul(part(&states, &other));
             };
-            let marks = partners[own]
-                .iter()
-                .flat_map(|&partner| (0..other.len()).map(move |j| -f32::from(partner == Some(j))));
-            (constant(marks.collect(), logs.dims(), &logs) * logs).sum_dim(1)
+            let marks =
+                from(&|node, other| partners[node].map_or(-1.0, |j| (other.start + j) as f32))
+                    .lower_elem(0.5);
+            (marks.float() * logs).sum_dim(1).neg()
         };
-        Matrix::cat(self.blocks.groups(self.cross).into_iter().map(result).collect(), 0)
+        let bands = groups
+            .chunks(groups.len() / 2)
+            .flat_map(|side| side.chunk_by(|a, b| a[0].start / BAND == b[0].start / BAND));
+        Matrix::cat(bands.map(result).collect(), 0)
     }
 }

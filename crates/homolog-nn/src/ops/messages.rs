@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use burn::tensor::IndexingUpdateOp::Add;
 use burn::tensor::activation::relu;
 pub use homolog_kernels::messages::Route;
 use homolog_kernels::messages::Terms;
 
 use super::Operation;
-use crate::tensor::{Matrix, Values, constant, indices};
+use crate::sparse::{picked, summed};
+use crate::tensor::{Matrix, Values};
 
 /// For `[node terms, edge terms]`, each row's sum of messages, and in a last column the sum of their weights,
 /// through which the next layer adds its bias once for each message.
@@ -50,28 +50,23 @@ impl Operation<2> for Messages {
     }
 
     fn composed(&self, [nodes, edges]: [Matrix; 2]) -> Matrix {
-        let (width, device) = (edges.dims()[1], edges.device());
-        let out = constant(vec![0.0; self.rows * (width + 1)], [self.rows, width + 1], &edges);
+        let width = edges.dims()[1];
         if self.routes.is_empty() {
-            return out;
+            return Matrix::zeros([self.rows, width + 1], &edges.device());
         }
-        let each = |part: fn(&Route) -> u32| {
-            indices(self.routes.iter().map(|route| part(route) as usize), &device)
+        let each = |x: Matrix, part: fn(&Route) -> u32| {
+            picked(x, self.routes.iter().map(|route| part(route) as usize))
         };
         let [senders, receivers] = [0, width].map(|first| nodes.clone().narrow(1, first, width));
-        let sums = senders.select(0, each(|route| route.from))
-            + receivers.select(0, each(|route| route.to))
-            + edges.select(0, each(|route| route.edge));
-        let weights = constant(
-            self.routes.iter().map(|route| route.weight).collect(),
-            [self.routes.len(), 1],
-            &nodes,
-        );
-        out.select_assign(
-            0,
-            each(|route| route.row),
-            Matrix::cat(vec![relu(sums) * weights.clone(), weights], 1),
-            Add,
+        let sums = each(senders, |route| route.from)
+            + each(receivers, |route| route.to)
+            + each(edges, |route| route.edge);
+        let messages =
+            Matrix::cat(vec![relu(sums), Matrix::ones([self.routes.len(), 1], &nodes.device())], 1);
+        summed(
+            messages,
+            self.rows,
+            self.routes.iter().map(|route| (route.row as usize, route.weight)),
         )
     }
 }

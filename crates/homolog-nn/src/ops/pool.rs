@@ -59,6 +59,15 @@ impl Operation<1> for Pool {
     }
 
     fn composed(&self, [x]: [Matrix; 1]) -> Matrix {
+        #[cfg(feature = "gpu")]
+        if !crate::tensor::is_on_cpu(&x) {
+            let members = self.groups.iter().map(|group| group.clone().map(|row| (row, 1.0)));
+            let groups = crate::sparse::Sparse::new(
+                homolog_kernels::product::Csr::from_rows(members, x.dims()[0]).into(),
+                x.dims()[0],
+            );
+            return groups.times(if self.max { crate::gpu::winners(&groups, &x) * x } else { x });
+        }
         let pooled = |group: &Range<usize>| match group.len() {
             0 => x.clone().narrow(0, 0, 1).zeros_like(),
             count if self.max => x.clone().narrow(0, group.start, count).max_dim(0),

@@ -4,7 +4,8 @@ use homolog_core::sinkhorn::{Marginals, Unrolled};
 use homolog_kernels::blocks;
 
 use super::{Block, Blocks, Operation};
-use crate::tensor::{Matrix, Values, constant, log_sum};
+use crate::potentials::Potentials;
+use crate::tensor::{Matrix, Values};
 
 /// For `[scores, dustbin score]`, the logarithm of each pair's plan. The smaller side is balanced first.
 #[derive(Clone)]
@@ -106,26 +107,10 @@ impl Operation<2> for Sinkhorn {
                 turn(scores.clone().narrow(0, block.scores.start, n * m).reshape(block.shape));
             let bins =
                 if self.partial { dustbin.clone() } else { own.zeros_like().slice([0..1, 0..1]) };
-            let exponents =
-                bins.expand([n + 1, m + 1]).slice_assign([0..n, 0..m], own) / self.temperature;
-            let Marginals { rows, columns } = Marginals::ones(n, m, self.partial);
-            let logs = |masses: &[f64], shape, of: fn(f64) -> f64| {
-                constant(
-                    masses
-                        .iter()
-                        .map(|&mass| if mass > 0.0 { of(mass) as f32 } else { Unrolled::LOG_ZERO })
-                        .collect(),
-                    shape,
-                    &scores,
-                )
-            };
-            let (mut f, mut g) =
-                (logs(&rows, [n + 1, 1], |_| 0.0), logs(&columns, [1, m + 1], |_| 0.0));
-            for _ in 0..self.iterations {
-                f = logs(&rows, [n + 1, 1], f64::ln) - log_sum(exponents.clone() + g, 1);
-                g = logs(&columns, [1, m + 1], f64::ln) - log_sum(exponents.clone() + f.clone(), 0);
-            }
-            turn((exponents + f + g).clamp_min(Unrolled::LOG_ZERO)).reshape([block.plan.len(), 1])
+            let exponents = Potentials::with_bins(own, bins) / self.temperature;
+            let mut potentials = Potentials::new(&Marginals::ones(n, m, self.partial), &scores);
+            potentials.iterate(&exponents, self.iterations);
+            turn(potentials.log_plan(exponents)).reshape([block.plan.len(), 1])
         };
         Matrix::cat(self.blocks.list.iter().map(plan).collect(), 0)
     }

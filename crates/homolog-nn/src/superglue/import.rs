@@ -157,7 +157,7 @@ impl Source {
             Parameters::strictly(self.shapes(&options), arrays).map_err(Error::rule(path))?;
         let (heads, size) = (options.heads, options.head_size);
         let mut ours =
-            Parameters { shapes, matrices: [("dustbin".into(), theirs.get("bin_score"))].into() };
+            Parameters::new(shapes, [("dustbin".into(), theirs.get("bin_score"))].into());
         let mut put = |name: String, layer| ours.put_layer(&name, layer);
         let mut take = |(name, norm): Unit| {
             let layer = theirs.take_layer(&name);

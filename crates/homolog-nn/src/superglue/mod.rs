@@ -19,7 +19,8 @@ pub use options::{Attend, SuperGlueOptions};
 use crate::file::{self, Architecture};
 use crate::maxima::{check_finite, mutual_maxima};
 use crate::ops::{Block, Operation, Products};
-use crate::tensor::{Matrix, Values};
+use crate::potentials::Potentials;
+use crate::tensor::{Matrix, Values, is_on_cpu};
 use crate::{Parameters, Result};
 use geometry::Geometry;
 use network::Embedding;
@@ -90,6 +91,15 @@ impl SuperGlue {
         Ok(self)
     }
 
+    /// The same model with its attention layers left out.
+    pub fn without_attention(&self) -> Self {
+        let mut parameters =
+            Parameters::new(self.parameters.shapes.clone(), self.parameters.matrices.clone());
+        parameters.shapes.retain(|name, _| !name.starts_with("layers."));
+        parameters.matrices.retain(|name, _| !name.starts_with("layers."));
+        Self { options: SuperGlueOptions { layers: 0, ..self.options.clone() }, parameters }
+    }
+
     /// Refuses features that the model was not made for.
     pub fn check(&self, pair: [&Features; 2]) -> homolog_core::Result<()> {
         Features::validate_for(
@@ -133,17 +143,12 @@ fn infer(
         8.0 * dense as f64 + 32.0 * ((n + m) * options.descriptor_size) as f64,
         || format!("matching {n} and {m} keypoints"),
     )?;
+    let parameters = parameters.placed(control)?;
     let embedding = network::embed(options, parameters, &[pair], control)?;
     let descriptors = Values::of(embedding.descriptors.clone());
     check_finite(descriptors.slice())?;
     Ok(answer(if dense > 0 {
-        balanced_pairs(
-            Values::of(embedding.scores()).slice(),
-            &Support::dense(n, m),
-            embedding.dustbin(),
-            options.sinkhorn_iter,
-            threshold,
-        )
+        balanced_pairs(&embedding, options.sinkhorn_iter, threshold)
     } else {
         let descriptors = embedding.sides(&descriptors, &embedding.blocks.list[0]);
         let geometry = Geometry {
@@ -184,19 +189,25 @@ impl Embedding {
 
 /// Sinkhorn with dustbins, then the mutual maxima.
 fn balanced_pairs(
-    scores: &[f32],
-    support: &Support,
-    dustbin: f32,
+    embedding: &Embedding,
     iterations: usize,
     threshold: f32,
 ) -> Vec<([usize; 2], f32)> {
-    let mut balancer = Balancer::new(Marginals::ones(support.rows, support.columns, true));
-    let logits = Logits { support, scores, scale: 1.0, bin: dustbin.into() };
-    (0..iterations).for_each(|_| _ = balancer.iterate(&logits));
-    mutual_maxima(
-        scores,
-        1.0,
-        [&balancer.row_potentials(), &balancer.column_potentials()],
-        threshold,
-    )
+    let ([n, m], matrix) = (embedding.blocks.nodes, embedding.scores());
+    let (marginals, scores) = (Marginals::ones(n, m, true), Values::of(matrix.clone()));
+    let [f, g] = if is_on_cpu(&matrix) {
+        let (mut balancer, support) = (Balancer::new(marginals), &Support::dense(n, m));
+        let logits =
+            Logits { support, scores: scores.slice(), scale: 1.0, bin: embedding.dustbin().into() };
+        (0..iterations).for_each(|_| _ = balancer.iterate(&logits));
+        [balancer.row_potentials(), balancer.column_potentials()]
+    } else {
+        let mut potentials = Potentials::new(&marginals, &matrix);
+        potentials.iterate(
+            &Potentials::with_bins(matrix.reshape([n, m]), embedding.dustbin.clone()),
+            iterations,
+        );
+        potentials.read()
+    };
+    mutual_maxima(scores.slice(), 1.0, [&f[..n], &g[..m]], threshold)
 }

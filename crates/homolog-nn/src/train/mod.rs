@@ -19,7 +19,7 @@ pub use history::{History, Record};
 pub use options::{Optimizer, Schedule, TrainOptions};
 
 use crate::file::Header;
-use crate::tensor::{Matrix, Values};
+use crate::tensor::{Matrix, Values, is_on_cpu};
 use crate::{Parameters, Result};
 use checkpoint::Run;
 
@@ -72,38 +72,42 @@ fn gradients(
     parameters: &Parameters,
     batch: &[usize],
     step: usize,
-) -> Result<(f64, BTreeMap<String, Values>, f64)> {
+) -> Result<(f64, BTreeMap<String, Matrix>, f64)> {
     let part = |examples: &[usize]| -> Result<(f64, BTreeMap<_, _>)> {
         let tracked = parameters.tracked();
         let loss =
             task.loss(&tracked, examples, step)? * (examples.len() as f64 / batch.len() as f64);
         let mut tape = loss.backward();
-        let gradient = |(name, matrix): (String, Matrix)| {
-            Some((name, Values::of(matrix.grad_remove(&mut tape)?)))
-        };
+        let gradient =
+            |(name, matrix): (String, Matrix)| Some((name, matrix.grad_remove(&mut tape)?));
         Ok((
             Values::of(loss).slice()[0].into(),
             tracked.matrices.into_iter().filter_map(gradient).collect(),
         ))
     };
-    let (mut loss, mut found) = (0.0, BTreeMap::<String, Values>::new());
-    for part in blocks::map(
-        batch.chunks(batch.len().div_ceil(1 + usize::from(task.independent_examples()))).collect(),
-        part,
-    ) {
+    // A GPU takes the same halves, so that it draws the same random numbers.
+    let halves = batch.chunks(batch.len().div_ceil(1 + usize::from(task.independent_examples())));
+    let (mut loss, mut found) = (0.0, BTreeMap::<String, Matrix>::new());
+    for part in blocks::map(halves.collect(), part) {
         let (own, gradients) = part?;
         loss += own;
         for (name, gradient) in gradients {
-            found
-                .entry(name)
-                .and_modify(|sum| scan::add(sum.slice_mut(), gradient.slice()))
-                .or_insert(gradient);
+            let sum = found.remove(&name).into_iter().fold(gradient, |own, other| own + other);
+            found.insert(name, sum);
         }
     }
+    if !found.values().all(is_on_cpu) {
+        let squares = found.values().map(|gradient| gradient.clone().square().sum().unsqueeze());
+        let total =
+            squares.reduce(|a: Matrix, b| a + b).map_or(0.0, |sum| Values::of(sum).slice()[0]);
+        return Ok((loss, found, f64::from(total).sqrt()));
+    }
+    let found: BTreeMap<_, _> =
+        found.into_iter().map(|(name, sum)| (name, Values::of(sum))).collect();
     let parts =
         found.values().flat_map(|values| values.slice().chunks(blocks::PARALLEL_FROM)).collect();
     let norm = blocks::map(parts, |part| scan::dot(part, part)).into_iter().sum::<f64>().sqrt();
-    Ok((loss, found, norm))
+    Ok((loss, found.into_iter().map(|(name, values)| (name, values.into_matrix())).collect(), norm))
 }
 
 /// Trains `parameters`, the tensors of the model that `header` describes.
@@ -123,6 +127,23 @@ pub fn train(
         format!("training {} parameters", parameters.size())
     })?;
     let mut run = Run::start(header, parameters, task, options)?;
+    if control.accelerator().is_none() {
+        return descend(run, parameters, task, options, control);
+    }
+    run.moments.0 = run.moments.0.placed(control)?.clone();
+    let mut placed = parameters.placed(control)?.clone();
+    let history = descend(run, &mut placed, task, options, control);
+    *parameters = placed.on_cpu();
+    history
+}
+
+fn descend(
+    mut run: Run,
+    parameters: &mut Parameters,
+    task: &impl Task,
+    options: &TrainOptions,
+    control: &Control,
+) -> Result<History> {
     let mut dealer =
         Dealer { order: (0..task.example_count()).collect(), epoch: None, seed: options.seed };
     let first = run.history.records.len();

@@ -6,7 +6,7 @@ use homolog_kernels::dense::Step;
 
 use super::{Optimizer, TrainOptions};
 use crate::file::OPTIMIZER;
-use crate::tensor::Values;
+use crate::tensor::{Matrix, Values, is_on_cpu};
 use crate::{Arrays, Parameters, Shapes};
 
 const SQUARE_DECAY: f64 = 0.999;
@@ -46,11 +46,36 @@ impl Moments {
         Parameters::strictly(shapes.clone(), saved.unwrap_or_else(zeros)).map(Self)
     }
 
+    /// What the kernels of [`Step`] do, on any device.
+    fn composed_step(
+        &mut self,
+        parameters: &mut Parameters,
+        tensor: &str,
+        gradient: Matrix,
+        step: Step,
+    ) {
+        let ([first, second], gradient) = (step.decays, gradient * step.scale);
+        let mut advance = |moment: &str, keep: f32, added: Matrix| {
+            let running = self.0.matrices.get_mut(&name(moment, tensor))?;
+            *running = running.clone() * keep + added;
+            Some(running.clone())
+        };
+        let direction = match advance("square", second, gradient.clone().square() * (1.0 - second))
+        {
+            Some(square) => advance("mean", first, gradient * (1.0 - first))
+                .map(|mean| mean / (square.sqrt() + step.epsilon)),
+            None => advance("mean", first, gradient),
+        };
+        let moved = parameters.get(tensor) * step.keep
+            - direction.expect("every tensor has a mean") * step.rate;
+        parameters.matrices.insert(tensor.into(), moved);
+    }
+
     /// Takes step number `step` at `rate`, along the gradients times `scale`.
     pub fn step(
         &mut self,
         parameters: &mut Parameters,
-        gradients: BTreeMap<String, Values>,
+        gradients: BTreeMap<String, Matrix>,
         options: &TrainOptions,
         (step, rate, scale): (usize, f64, f64),
     ) {
@@ -66,6 +91,16 @@ impl Moments {
         };
         let corrected = Step { rate: (rate * second.sqrt() / first) as f32, ..plain };
         for (tensor, gradient) in gradients {
+            if !is_on_cpu(&gradient) {
+                self.composed_step(
+                    parameters,
+                    &tensor,
+                    gradient,
+                    if options.optimizer == Optimizer::Adam { corrected } else { plain },
+                );
+                continue;
+            }
+            let gradient = Values::of(gradient);
             let mut square = self
                 .0
                 .matrices

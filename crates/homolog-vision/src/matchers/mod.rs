@@ -42,6 +42,10 @@ pub fn shipped_superglue() -> SuperGlue {
     MODEL.clone()
 }
 
+fn are_sift(pair: [&Features; 2]) -> bool {
+    pair.iter().all(|side| side.extractor.as_deref() == Some(crate::sift::NAME))
+}
+
 impl Matcher {
     /// `auto`, `ratio`, `rrwm`, `superglue`, `lightglue`, or the weights of either by path or hub name.
     pub fn named(source: &Path) -> Result<Self> {
@@ -78,6 +82,21 @@ impl Matcher {
         })
     }
 
+    /// What matches a pair among many. The shipped model's attention takes half its time and adds under 2% to its matches,
+    /// so there `auto` leaves it out.
+    pub(crate) fn for_collections(&self, pair: [&Features; 2]) -> &Self {
+        match (self, are_sift(pair)) {
+            #[cfg(feature = "nn")]
+            (Self::Auto, true) => {
+                static QUICK: std::sync::LazyLock<Matcher> = std::sync::LazyLock::new(|| {
+                    Matcher::SuperGlue(shipped_superglue().without_attention().into())
+                });
+                &QUICK
+            }
+            _ => self,
+        }
+    }
+
     /// Fails if it was made for the features of another extractor.
     pub fn check_extractor(&self, extractor: &Extractor) -> Result<()> {
         let wanted: Option<&str> = match self {
@@ -99,9 +118,7 @@ impl Matcher {
         let likeness = || Likeness::new(pair.map(|features| features.descriptors.view()));
         Ok(match self {
             #[cfg(feature = "nn")]
-            Self::Auto
-                if pair.iter().all(|side| side.extractor.as_deref() == Some(crate::sift::NAME)) =>
-            {
+            Self::Auto if are_sift(pair) => {
                 shipped_superglue().matching(pair, threshold, control)?
             }
             Self::Auto => Self::Rrwm.matching(pair, threshold, control)?,

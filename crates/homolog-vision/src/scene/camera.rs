@@ -39,6 +39,8 @@ impl Camera {
         let number = |tag: Tag| {
             let value = match &field(tag)?.value {
                 Value::Rational(values) => values.first()?.to_f64(),
+                Value::SRational(values) => values.first()?.to_f64(),
+                Value::Double(values) => *values.first()?,
                 value => value.get_uint(0)?.into(),
             };
             value.is_normal().then_some(value)

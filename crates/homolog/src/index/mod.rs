@@ -212,6 +212,15 @@ impl Index {
         names: Option<&[String]>,
         control: &Control,
     ) -> Result<()> {
+        self.append(graphs, names, |index| index.encode(graphs, control))
+    }
+
+    fn append(
+        &mut self,
+        graphs: &[Graph],
+        names: Option<&[String]>,
+        encode: impl FnOnce(&Self) -> Result<Vec<u32>>,
+    ) -> Result<()> {
         self.expect_graphs(true)?;
         let count = names.map_or(graphs.len(), <[_]>::len);
         require(
@@ -220,7 +229,7 @@ impl Index {
             format!("a list of {count}"),
             &format!("one for each of the {} graphs", graphs.len()),
         )?;
-        let (words, first) = (self.encode(graphs, control)?, self.len());
+        let (words, first) = (encode(self)?, self.len());
         match &mut self.method {
             Method::Edits { editor, shapes, .. } => {
                 shapes.extend(graphs.iter().map(|graph| editor.shape(graph)))
@@ -312,10 +321,31 @@ impl Index {
 
     /// The words of the graphs' codes. Without a model there are none.
     fn encode(&self, graphs: &[Graph], control: &Control) -> Result<Vec<u32>> {
-        let (Some(model), Method::Codes(layout, _)) = (&self.model, &self.method) else {
-            return Ok(Vec::new());
-        };
-        let vectors = model.embed(graphs, control)?;
+        self.model
+            .as_ref()
+            .map_or(Ok(Vec::new()), |model| self.words_of(model.embed(graphs, control)?.view()))
+    }
+
+    /// As [`Self::add`], with the `vectors` that the index's model has already given the graphs.
+    pub fn add_embedded(
+        &mut self,
+        graphs: &[Graph],
+        names: Option<&[String]>,
+        vectors: ArrayView2<f32>,
+    ) -> Result<()> {
+        let wanted =
+            (graphs.len(), self.model.as_ref().map_or(0, |model| model.options().out_features));
+        require(
+            vectors.dim() == wanted,
+            "vectors",
+            format!("the shape {:?}", vectors.dim()),
+            &format!("{wanted:?}"),
+        )?;
+        self.append(graphs, names, |index| index.words_of(vectors))
+    }
+
+    fn words_of(&self, vectors: ArrayView2<f32>) -> Result<Vec<u32>> {
+        let Method::Codes(layout, _) = &self.method else { return Ok(Vec::new()) };
         let bit = |row: usize, at: usize| {
             u8::from(vectors.get((row, at)).is_some_and(|&value| value > 0.0))
         };
@@ -323,10 +353,10 @@ impl Index {
             |(row, at): (usize, usize)| (0..8).fold(0, |byte, k| byte << 1 | bit(row, 8 * at + k));
         Ok(match layout.binary {
             true => CodeRows::Bits(
-                ndarray::Array2::from_shape_fn((graphs.len(), layout.width), byte).view(),
+                ndarray::Array2::from_shape_fn((vectors.nrows(), layout.width), byte).view(),
             )
             .words(*layout)?,
-            false => CodeRows::Floats(vectors.view()).words(*layout)?,
+            false => CodeRows::Floats(vectors).words(*layout)?,
         })
     }
 
