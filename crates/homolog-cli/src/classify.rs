@@ -9,9 +9,8 @@ use homolog::nn::train::History;
 use homolog::{Control, ExampleFiles, Examples};
 use serde_json::json;
 
-use crate::arguments::{Common, choice};
-use crate::collections::{Reading, assignment};
-use crate::train::{Training, changed};
+use crate::flags::{Common, Reading, assignment, choice};
+use crate::training::{Training, changed};
 use crate::{Failure, output};
 
 #[derive(Args)]

@@ -1,16 +1,16 @@
 //! The verbs on collections of graphs. Each gives a table.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use homolog::edit::{self, DistanceOptions, EditCosts, Price};
-use homolog::io::{self, Collection, CollectionOptions, Drawing};
+use homolog::io::{self, Collection, Drawing};
 use homolog::nn::gmn::{Gmn, Supervision};
 use homolog::{Control, Graph, Index, SearchOptions, Status};
 use serde_json::{Value, json};
 
-use crate::arguments::Common;
 use crate::classify::{self, Data};
+use crate::flags::{Common, Reading, assignment};
 use crate::{Failure, output};
 
 #[derive(Subcommand)]
@@ -33,46 +33,6 @@ pub enum Query {
         after_help = "Examples:\n  homolog eval gmn.safetensors test.jsonl --label function\n  homolog eval chebnet.safetensors images.npy --labels classes.npy"
     )]
     Eval(Eval),
-}
-
-/// How to read collections: JSON Lines, SDF, TU folders, folders of graph files, or one graph's file.
-#[derive(Args)]
-pub struct Reading {
-    /// Read edges as directed where the file does not say
-    #[arg(long)]
-    pub directed: bool,
-    /// Use only the graphs or rows with this value in a field, and of two collections only the last's; may be repeated
-    #[arg(long = "where", value_name = "FIELD=VALUE", value_parser = assignment)]
-    pub select: Vec<(String, String)>,
-}
-
-pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.into(), value.into()))
-        .ok_or("write a name, = and a value")
-}
-
-impl Reading {
-    pub fn read(&self, path: &Path, directed: bool, common: &Common) -> io::Result<Collection> {
-        io::read_collection(
-            path,
-            &CollectionOptions {
-                directed: directed || self.directed,
-                select: self.select.clone(),
-                table: common.table_options(),
-            },
-        )
-    }
-
-    /// Without the selection.
-    pub fn read_whole(
-        &self,
-        path: &Path,
-        directed: bool,
-        common: &Common,
-    ) -> io::Result<Collection> {
-        Self { select: Vec::new(), ..*self }.read(path, directed, common)
-    }
 }
 
 #[derive(Args)]

@@ -7,7 +7,8 @@ use homolog::io::{self, CollectionOptions};
 use homolog::{Control, FindOptions, Graph, NamedMany, Status};
 use serde_json::{Value, json};
 
-use crate::arguments::{Common, Plot, Search, either};
+use crate::answer::graph_facts;
+use crate::flags::{Common, Plot, Search, either, match_options};
 use crate::{Failure, output};
 
 #[derive(Args)]
@@ -155,7 +156,7 @@ pub fn find(verb: &Find, common: &Common, control: &Control) -> Result<String, F
     } else {
         ""
     };
-    let facts = crate::verbs::graph_facts(&pattern).collect::<Vec<_>>().join(", ");
+    let facts = graph_facts(&pattern).collect::<Vec<_>>().join(", ");
     Ok(format!("{}: {facts}; {outcome}{cut}", verb.pattern.display()))
 }
 
@@ -165,7 +166,7 @@ pub fn match_many(verb: &MatchMany, common: &Common, control: &Control) -> Resul
         table: common.table_options(),
         ..Default::default()
     };
-    let options = crate::verbs::match_options(&verb.search, verb.partial);
+    let options = match_options(&verb.search, verb.partial);
     let NamedMany { found, inputs, items } =
         homolog::match_many_files(&verb.inputs, verb.points, &reading, &options, control)?;
     let mut members: Vec<_> = found

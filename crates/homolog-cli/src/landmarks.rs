@@ -8,9 +8,8 @@ use homolog::io::{self, Names};
 use homolog::nn::cie::Cie;
 use homolog::vision::Image;
 
-use crate::arguments::Common;
-use crate::photos::MatchImages;
-use crate::verbs::{Answer, Placement, truth};
+use crate::answer::{Answer, Positions, truth};
+use crate::flags::Common;
 
 #[derive(Args)]
 #[command(next_help_heading = "Given points, with a model from `homolog train cie`")]
@@ -65,29 +64,23 @@ fn image_points(
 }
 
 pub fn match_images(
-    verb: &MatchImages,
+    given: &Landmarks,
+    paths: [&Path; 2],
+    plot: Option<&Path>,
     path: &Path,
     common: &Common,
     control: &Control,
 ) -> io::Result<Answer> {
-    let (model, paths) = (Cie::load(path)?, verb.paths());
+    let model = Cie::load(path)?;
     let images = [Image::read(paths[0])?, Image::read(paths[1])?];
-    let (left, left_names) = image_points(
-        paths[0],
-        verb.landmarks.keypoints.as_deref(),
-        verb.landmarks.left_points.as_deref(),
-        common,
-    )?;
-    let (right, right_names) = image_points(
-        paths[1],
-        verb.landmarks.keypoints.as_deref(),
-        verb.landmarks.right_points.as_deref(),
-        common,
-    )?;
+    let (left, left_names) =
+        image_points(paths[0], given.keypoints.as_deref(), given.left_points.as_deref(), common)?;
+    let (right, right_names) =
+        image_points(paths[1], given.keypoints.as_deref(), given.right_points.as_deref(), common)?;
     let (points, names) = ([&left[..], &right], [left_names, right_names]);
     let truth = truth(common, &names)?;
     let matching = homolog::match_annotated(&model, images.each_ref(), points, control)?;
-    verb.plot.as_ref().map_or(Ok(()), |path| {
+    plot.map_or(Ok(()), |path| {
         homolog::draw_matches(images.each_ref(), points, &matching).save(path)
     })?;
     let input = |side: usize| {
@@ -103,7 +96,7 @@ pub fn match_images(
         matching,
         names,
         truth,
-        placement: Placement::None,
+        positions: Positions::None,
         inputs: vec![input(0), input(1)],
         outcome,
     })

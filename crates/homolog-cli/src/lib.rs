@@ -1,13 +1,16 @@
 //! The `homolog` command: arguments in, tables out. It is a library so that the wheel can ship it.
 
+mod answer;
 mod arguments;
 mod classify;
 mod collections;
+mod flags;
 mod groups;
 mod landmarks;
 mod output;
 mod photos;
 mod train;
+mod training;
 mod verbs;
 
 use std::ffi::OsString;
@@ -17,7 +20,8 @@ use clap::{CommandFactory, Parser};
 use homolog::{Control, Placement};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use arguments::{Arguments, Command, Verb};
+use arguments::{Arguments, Command};
+use verbs::Verb;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 

@@ -11,8 +11,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::Failure;
-use crate::arguments::Common;
-use crate::verbs::{Answer, Placement};
+use crate::answer::{Answer, Positions};
+use crate::flags::Common;
 
 /// The summary counts the pairs that are at least this sure.
 const CONFIDENT: f64 = 0.9;
@@ -116,10 +116,10 @@ pub fn deliver(answer: &Answer, common: &Common) -> Result<String, Failure> {
     let confidence = matching.confidence.as_deref();
     let accuracy =
         answer.truth.as_ref().map(|truth| truth.found_in(matching) as f64 / truth.total() as f64);
-    let (transform, points, model) = match &answer.placement {
-        Placement::None => (None, None, None),
-        Placement::Moved(transform) => (Some(transform), None, None),
-        Placement::Pixels(points, model) => (None, Some(points), *model),
+    let (transform, points, model) = match &answer.positions {
+        Positions::None => (None, None, None),
+        Positions::Moved(transform) => (Some(transform), None, None),
+        Positions::Pixels(points, model) => (None, Some(points), *model),
     };
     let (content, guarded) = if common.json {
         let pair = |(k, [left, right]): (usize, [_; 2])| JsonPair {

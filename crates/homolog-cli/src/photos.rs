@@ -10,9 +10,9 @@ use homolog::vision::{Extractor, FeatureOptions, Geometry, Image, MAX_KEYPOINTS,
 use homolog::{Control, Features};
 use serde_json::json;
 
-use crate::arguments::{Common, choice};
+use crate::answer::{Answer, Positions, truth};
+use crate::flags::{Common, choice};
 use crate::landmarks::Landmarks;
-use crate::verbs::{Answer, Placement, truth};
 use crate::{Failure, output};
 
 #[derive(Args)]
@@ -184,7 +184,14 @@ pub fn match_images(verb: &MatchImages, common: &Common, control: &Control) -> i
         .map_or(Ok(()), |path| Drawing::check_path(path).and(io::check_destination(path)))?;
     let matcher = match &verb.model {
         Some(model) if verb.landmarks.are_given() => {
-            return crate::landmarks::match_images(verb, model, common, control);
+            return crate::landmarks::match_images(
+                &verb.landmarks,
+                verb.paths(),
+                verb.plot.as_deref(),
+                model,
+                common,
+                control,
+            );
         }
         _ => verb.matcher()?,
     };
@@ -230,7 +237,7 @@ pub fn match_images(verb: &MatchImages, common: &Common, control: &Control) -> i
         matching: found.matching,
         names,
         truth,
-        placement: Placement::Pixels(found.points, found.model),
+        positions: Positions::Pixels(found.points, found.model),
         inputs,
         outcome,
     })

@@ -8,19 +8,14 @@ use homolog::nn::chebnet::ChebNet;
 use homolog::nn::cie::{CieOptions, EdgeInput, Layer};
 use homolog::nn::gmn::{Gmn, GmnOptions};
 use homolog::nn::superglue::{SuperGlue, SuperGlueOptions};
-use homolog::nn::train::{History, Optimizer, Schedule, TrainOptions};
+use homolog::nn::train::{History, TrainOptions};
 use homolog::vision::{DEFAULT_BACKBONE, Extractor};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::Failure;
-use crate::arguments::{Common, choice};
 use crate::classify::TrainChebNet;
-use crate::collections::{self, Reading};
-
-fn name_of(choice: impl Serialize) -> String {
-    serde_json::json!(choice).as_str().unwrap_or_default().into()
-}
+use crate::collections;
+use crate::flags::{Common, Reading, assignment, choice};
+use crate::training::{Training, changed, name_of};
 
 #[derive(Subcommand)]
 pub enum Train {
@@ -49,25 +44,6 @@ pub enum Train {
     ChebNet(TrainChebNet),
 }
 
-/// An architecture with the options that --set names.
-pub fn changed<T: Serialize + DeserializeOwned>(
-    architecture: T,
-    set: &[(String, String)],
-) -> homolog::Result<T> {
-    let mut architecture = serde_json::json!(architecture);
-    for (name, value) in set {
-        let old = &mut architecture[name.replace('-', "_")];
-        let text = if old.is_array() {
-            format!("[{}]", value.trim_matches(['[', ']']))
-        } else {
-            value.clone()
-        };
-        *old = serde_json::from_str(&text).unwrap_or_else(|_| value.replace('-', "_").into());
-    }
-    serde_json::from_value(architecture)
-        .map_err(|error| homolog::Error::invalid("--set", error, "check the names and values"))
-}
-
 /// Gives the training options a model's own defaults.
 fn with_defaults(defaults: TrainOptions) -> impl Fn(Arg) -> Arg {
     let defaults = serde_json::json!(defaults);
@@ -92,7 +68,7 @@ pub struct TrainGmn {
     #[arg(long, visible_alias = "embedding")]
     no_cross_attention: bool,
     /// An option of the architecture, such as width=64 or loss=margin_triplet; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = collections::assignment)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
     #[command(flatten)]
     reading: Reading,
@@ -147,80 +123,6 @@ pub struct TrainCie {
     no_hungarian_attention: bool,
     #[command(flatten)]
     training: Training,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Training")]
-pub struct Training {
-    /// The number of updates [default: the model's own]
-    #[arg(long)]
-    steps: Option<usize>,
-    /// Examples in each update [default: the model's own]
-    #[arg(long)]
-    pub batch_size: Option<usize>,
-    /// adam or sgd
-    #[arg(long, default_value = name_of(TrainOptions::default().optimizer), value_parser = choice::<Optimizer>)]
-    optimizer: Optimizer,
-    /// The highest learning rate [default: the model's own]
-    #[arg(long)]
-    learning_rate: Option<f64>,
-    /// constant, cosine, one-cycle or step
-    #[arg(long, default_value = name_of(TrainOptions::default().schedule), value_parser = choice::<Schedule>)]
-    schedule: Schedule,
-    /// Each step shrinks the weights by this times the learning rate [default: the model's own]
-    #[arg(long)]
-    weight_decay: Option<f64>,
-    /// The largest norm of the gradient, or inf
-    #[arg(long, default_value_t = TrainOptions::default().clip.unwrap_or(f64::INFINITY))]
-    clip: f64,
-    /// The seed of the first weights and of the order of the examples
-    #[arg(long, default_value_t)]
-    pub seed: u64,
-    /// Stop after this many seconds of training
-    #[arg(long, value_name = "SECONDS")]
-    time_limit: Option<f64>,
-    /// Keep the run's state here, and resume from it if it exists
-    #[arg(long, value_name = "FILE")]
-    checkpoint: Option<PathBuf>,
-    /// Steps between checkpoints
-    #[arg(long, value_name = "STEPS", default_value_t = TrainOptions::default().checkpoint_every)]
-    checkpoint_every: usize,
-    /// Write the loss curve as .csv, .png or .svg; may be repeated
-    #[arg(long, value_name = "FILE", visible_alias = "plot")]
-    curve: Vec<PathBuf>,
-}
-
-impl Training {
-    pub fn options(&self, defaults: TrainOptions) -> TrainOptions {
-        let Self {
-            steps,
-            batch_size,
-            optimizer,
-            learning_rate,
-            schedule,
-            weight_decay,
-            seed,
-            time_limit,
-            checkpoint_every,
-            ..
-        } = *self;
-        let (clip, checkpoint) =
-            (Some(self.clip).filter(|&clip| clip != f64::INFINITY), self.checkpoint.clone());
-        TrainOptions {
-            steps: steps.unwrap_or(defaults.steps),
-            batch_size: batch_size.unwrap_or(defaults.batch_size),
-            optimizer,
-            learning_rate: learning_rate.unwrap_or(defaults.learning_rate),
-            schedule,
-            weight_decay: weight_decay.unwrap_or(defaults.weight_decay),
-            clip,
-            seed,
-            time_limit,
-            checkpoint,
-            checkpoint_every,
-            ..defaults
-        }
-    }
 }
 
 impl TrainCie {

@@ -1,34 +1,111 @@
 //! Each verb reads its files, calls the library and says what it found.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use homolog::io::{self, Names, Numbers, Truth};
+use clap::{Args, Subcommand};
+use homolog::io::{self, Names, Numbers};
 use homolog::nn::cie::Cie;
-use homolog::vision::{Geometry, Matrix3};
-use homolog::{
-    AssignOptions, Attribute, Control, Graph, MatchOptions, Matching, Priors, QapOptions, Transform,
-};
+use homolog::{AssignOptions, Control, MatchOptions, Priors, QapOptions};
 
-use crate::arguments::{Assign, Common, MatchGraphs, MatchPoints, Qap, Search, Verb, either};
+use crate::answer::{Answer, Positions, attribute_facts, graph_facts, truth};
+use crate::flags::{Common, Plot, Search, either, match_options};
+use crate::photos::MatchImages;
 
-/// What an answer says about positions.
-pub enum Placement {
-    None,
-    /// How the left points move onto the right ones.
-    Moved(Transform),
-    /// Each pair's left and right position, and the model that they obey.
-    Pixels([Vec<[f64; 2]>; 2], Option<(Geometry, Matrix3)>),
+/// The verbs that give a matching.
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Match the nodes of two graphs
+    #[command(after_help = "Example:\n  homolog match left.csv right.csv --directed -o pairs.csv")]
+    Match(MatchGraphs),
+    /// Match two point sets under any rotation, shift and units
+    #[command(after_help = "Example:\n  homolog match-points before.csv after.csv --json")]
+    MatchPoints(MatchPoints),
+    /// Solve a linear assignment exactly
+    #[command(after_help = "Example:\n  homolog assign costs.csv --max-cost 0.5")]
+    Assign(Assign),
+    /// Solve a quadratic assignment
+    #[command(after_help = "Example:\n  homolog qap nug30.dat --time-limit 1")]
+    Qap(Qap),
+    /// Match two photographs, or a folder of them for COLMAP
+    #[command(
+        after_help = "Examples:\n  homolog match-images a.jpg b.jpg --plot matches.png\n  homolog match-images photos --colmap scene.db\n  homolog match-images a.png b.png --model model.safetensors --keypoints keypoints.json --plot pairs.png"
+    )]
+    MatchImages(MatchImages),
 }
 
-pub struct Answer {
-    pub matching: Matching,
-    pub names: [Names; 2],
-    pub truth: Option<Truth>,
-    pub placement: Placement,
-    /// How each file was read.
-    pub inputs: Vec<String>,
-    /// What the objective means for this verb.
-    pub outcome: String,
+#[derive(Args)]
+pub struct MatchGraphs {
+    /// An edge list, an adjacency table, GraphML, GML, GEXF, Matrix Market, JSON, .npy or .npz; - is standard input
+    pub left: PathBuf,
+    /// The graph to match it to
+    pub right: PathBuf,
+    /// Read edges as directed [default: only if u,v and v,u have different weights]
+    #[arg(long, conflicts_with = "undirected")]
+    pub directed: bool,
+    /// Read edges as undirected, whatever their weights
+    #[arg(long)]
+    pub undirected: bool,
+    /// A table of the left nodes: a name, then attributes
+    #[arg(long, value_name = "FILE")]
+    pub left_nodes: Option<PathBuf>,
+    /// A table of the right nodes
+    #[arg(long, value_name = "FILE")]
+    pub right_nodes: Option<PathBuf>,
+    /// A table of left,right pairs to keep
+    #[arg(long, value_name = "FILE")]
+    pub seeds: Option<PathBuf>,
+    /// A table of left,right,similarity, or a .npy matrix; higher is more alike
+    #[arg(long, value_name = "FILE")]
+    pub similarity: Option<PathBuf>,
+    /// Match with a trained model, on the numeric columns of the node tables in their order
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["seeds", "similarity", "partial", "method", "time_limit"])]
+    pub model: Option<PathBuf>,
+    /// Leave nodes unmatched that probably have no partner
+    #[arg(long)]
+    pub partial: bool,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
+pub struct MatchPoints {
+    /// A table or .npy array with one point in each row
+    pub left: PathBuf,
+    /// The points to match them to
+    pub right: PathBuf,
+    /// Have a named method leave outliers unmatched, as auto does
+    #[arg(long)]
+    pub partial: bool,
+    /// Match every point of the smaller set
+    #[arg(long, conflicts_with = "partial")]
+    pub complete: bool,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
+pub struct Assign {
+    /// A matrix as a table or .npy, where inf forbids a pair, or a table of left,right,cost
+    pub cost: PathBuf,
+    #[command(flatten)]
+    pub plot: Plot,
+    /// Seek the largest total
+    #[arg(long)]
+    pub maximize: bool,
+    /// Leave rows and columns unmatched rather than pay more than this for a pair
+    #[arg(long, value_name = "COST", allow_negative_numbers = true)]
+    pub max_cost: Option<f64>,
+}
+
+#[derive(Args)]
+pub struct Qap {
+    /// A QAPLIB file (the size, then two matrices) or a .dd file
+    pub file: PathBuf,
+    /// Seek the largest objective
+    #[arg(long)]
+    pub maximize: bool,
+    #[command(flatten)]
+    pub search: Search,
 }
 
 pub fn answer(verb: &Verb, common: &Common, control: &Control) -> io::Result<Answer> {
@@ -41,56 +118,8 @@ pub fn answer(verb: &Verb, common: &Common, control: &Control) -> io::Result<Ans
     }
 }
 
-pub fn truth(common: &Common, names: &[Names; 2]) -> io::Result<Option<Truth>> {
-    common
-        .truth
-        .as_ref()
-        .map(|path| io::read_truth(path, names, &common.table_options()))
-        .transpose()
-}
-
-pub fn match_options(search: &Search, partial: bool) -> MatchOptions {
-    MatchOptions {
-        method: search.method,
-        partial,
-        complete: false,
-        time_limit: search.time_limit,
-        seed: search.seed,
-    }
-}
-
 fn described(path: &Path, facts: impl IntoIterator<Item = String>) -> String {
     format!("{}: {}", path.display(), facts.into_iter().collect::<Vec<_>>().join(", "))
-}
-
-fn attribute_facts<'a>(
-    kind: &'a str,
-    attributes: &'a [Attribute],
-) -> impl Iterator<Item = String> + 'a {
-    attributes.iter().map(move |attribute| match attribute.values {
-        homolog::graph::Values::Numeric { .. } => {
-            format!("numeric {kind} attribute {:?}", attribute.name)
-        }
-        homolog::graph::Values::Categorical { .. } => {
-            format!("categorical {kind} attribute {:?}", attribute.name)
-        }
-    })
-}
-
-pub fn graph_facts(graph: &Graph) -> impl Iterator<Item = String> {
-    let direction = if graph.is_directed() { "directed" } else { "undirected" };
-    let weights = if graph.is_weighted() { "weighted" } else { "unweighted" };
-    let repeats = graph.repeated_edges();
-    [
-        format!("{} nodes", graph.node_count()),
-        format!("{} edges", graph.edge_count()),
-        direction.into(),
-        weights.into(),
-    ]
-    .into_iter()
-    .chain((repeats > 0).then(|| format!("{repeats} repeated edges merged")))
-    .chain(attribute_facts("node", graph.node_attributes()))
-    .chain(attribute_facts("edge", graph.arc_attributes()))
 }
 
 fn match_graphs(verb: &MatchGraphs, common: &Common, control: &Control) -> io::Result<Answer> {
@@ -130,7 +159,7 @@ fn match_graphs(verb: &MatchGraphs, common: &Common, control: &Control) -> io::R
         homolog::shared_edges(a, b, &matching),
         a.edge_count()
     );
-    Ok(Answer { matching, names, truth, placement: Placement::None, inputs, outcome })
+    Ok(Answer { matching, names, truth, positions: Positions::None, inputs, outcome })
 }
 
 fn match_points(verb: &MatchPoints, common: &Common, control: &Control) -> io::Result<Answer> {
@@ -163,7 +192,7 @@ fn match_points(verb: &MatchPoints, common: &Common, control: &Control) -> io::R
         matching: found.matching,
         names,
         truth,
-        placement: Placement::Moved(found.transform),
+        positions: Positions::Moved(found.transform),
         inputs,
         outcome,
     })
@@ -190,7 +219,7 @@ fn assign(verb: &Assign, common: &Common, control: &Control) -> io::Result<Answe
         matching,
         names,
         truth,
-        placement: Placement::None,
+        positions: Positions::None,
         inputs,
     })
 }
@@ -215,7 +244,7 @@ fn qap(verb: &Qap, common: &Common, control: &Control) -> io::Result<Answer> {
         truth: truth(common, &names)?,
         matching,
         names,
-        placement: Placement::None,
+        positions: Positions::None,
         inputs,
         outcome,
     })

@@ -6,7 +6,8 @@ use homolog_core::Scores;
 use ndarray::Array2;
 
 use crate::formats::{Content, read_content};
-use crate::pairs::{Names, SIDES, valued_pairs};
+use crate::names::Names;
+use crate::pairs::{SIDES, valued_pairs};
 use crate::table::header::{NAMES, SOURCES, TARGETS};
 use crate::table::{Layout, Table, TableOptions, extension};
 use crate::{Error, Result, npy};

@@ -54,12 +54,19 @@ pub fn scattered<T>(count: usize, items: impl IntoIterator<Item = T>) -> Vec<T> 
     values
 }
 
+/// A copy on huge pages, made by all threads.
+pub fn copied<T: Copy + Default + Send + Sync>(values: &[T]) -> Vec<T> {
+    let mut copy = on_huge_pages(vec![T::default(); values.len()]);
+    crate::blocks::update(&mut copy, values, |out, value| *out = value);
+    copy
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
     fn hints_change_no_value() {
         let values = super::scattered(3 << 20, 0u32..);
         super::prefetch(&values, usize::MAX);
-        assert!(values.into_iter().eq(0..3 << 20));
+        assert!(super::copied(&values).into_iter().eq(0..3 << 20));
     }
 }

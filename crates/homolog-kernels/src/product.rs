@@ -5,6 +5,7 @@ use faer::{Accum, MatMut, MatRef, Par};
 use fearless_simd::{f32x16, prelude::*};
 
 use crate::blocks;
+use crate::memory::on_huge_pages;
 use crate::tile::{self, Column, LANES};
 
 /// A sparse matrix by rows. The products here take square ones.
@@ -22,7 +23,10 @@ impl Csr {
         rows: impl Iterator<Item = impl IntoIterator<Item = (usize, f32)>>,
         entries: usize,
     ) -> Self {
-        let (columns, values) = (Vec::with_capacity(entries), Vec::with_capacity(entries));
+        let (columns, values) = (
+            on_huge_pages(Vec::with_capacity(entries)),
+            on_huge_pages(Vec::with_capacity(entries)),
+        );
         let mut matrix = Self { offsets: vec![0], columns, values };
         for row in rows {
             row.into_iter().for_each(|(column, value)| {

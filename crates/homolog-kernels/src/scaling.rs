@@ -6,15 +6,16 @@ use crate::Real;
 use crate::exp::exp_slice;
 use crate::real::widen;
 
-/// Writes `exp(scale·scores + potentials − top)` and returns `top`, the largest exponent or `floor`.
+/// Writes `scale·scores + potentials − top` and returns `top`, the largest exponent or `floor`.
 ///
 /// The exponent is formed in `f64`, so large potentials cancel without losing the scores.
-pub fn gibbs_row<T: Real>(
+#[inline]
+pub fn exponent_row<T: Real, U: Real>(
     scores: &[T],
     scale: f64,
     potentials: &[f64],
     floor: f64,
-    out: &mut [T],
+    out: &mut [U],
 ) -> f64 {
     with_simd!(simd => {
         let (score_chunks, score_tail) = scores.as_chunks::<8>();
@@ -28,11 +29,23 @@ pub fn gibbs_row<T: Real>(
             top = top.max(score.to_f64() * scale + potential);
         }
         for ((out, score), potential) in out.iter_mut().zip(scores).zip(potentials) {
-            *out = T::from_f64(score.to_f64() * scale + potential - top);
+            *out = U::from_f64(score.to_f64() * scale + potential - top);
         }
-        exp_slice(simd, out);
         top
     })
+}
+
+/// As [`exponent_row`], but it writes the exponentials.
+pub fn gibbs_row<T: Real>(
+    scores: &[T],
+    scale: f64,
+    potentials: &[f64],
+    floor: f64,
+    out: &mut [T],
+) -> f64 {
+    let top = exponent_row(scores, scale, potentials, floor, out);
+    with_simd!(simd => exp_slice(simd, out));
+    top
 }
 
 /// For each row of `matrix`, adds `weight(index, row·right) · row` to `column_sums`.

@@ -6,6 +6,7 @@
 
 pub mod chebnet;
 pub mod cie;
+mod dense;
 pub mod file;
 pub mod gmn;
 #[cfg(feature = "gpu")]

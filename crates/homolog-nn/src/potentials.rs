@@ -2,7 +2,8 @@
 
 use homolog_core::sinkhorn::{Marginals, Unrolled};
 
-use crate::tensor::{Matrix, Values, constant, log_sum};
+use crate::dense::log_sum;
+use crate::tensor::{Matrix, Values, constant};
 
 /// f and g of the plan exp(exponents + f + g). The last row and column are the dustbins.
 pub(crate) struct Potentials {
@@ -39,8 +40,8 @@ impl Potentials {
     /// Balances the rows, then the columns, so many times.
     pub fn iterate(&mut self, exponents: &Matrix, iterations: usize) {
         for _ in 0..iterations {
-            self.f = self.log_masses[0].clone() - log_sum(exponents.clone() + self.g.clone(), 1);
-            self.g = self.log_masses[1].clone() - log_sum(exponents.clone() + self.f.clone(), 0);
+            self.f = self.log_masses[0].clone() - log_sum(exponents.clone(), Some(&self.g), 1);
+            self.g = self.log_masses[1].clone() - log_sum(exponents.clone(), Some(&self.f), 0);
         }
     }
 

@@ -79,7 +79,7 @@ impl Values {
     }
 }
 
-pub(crate) fn is_on_cpu(matrix: &Matrix) -> bool {
+pub(crate) fn is_on_cpu<const D: usize>(matrix: &Tensor<D>) -> bool {
     matrix.clone().without_autodiff().try_into_primitive::<Flex>().is_ok()
 }
 
@@ -95,7 +95,8 @@ pub fn constant(values: Vec<f32>, shape: [usize; 2], like: &Matrix) -> Matrix {
 
 pub fn indices(values: impl Iterator<Item = usize>, device: &Device) -> Tensor<1, Int> {
     let values: Vec<i32> = values.map(|index| index as i32).collect();
-    Tensor::from_data(TensorData::new(values.clone(), [values.len()]), device)
+    let shape = [values.len()];
+    Tensor::from_data(TensorData::new(values, shape), device)
 }
 
 /// Each column's mean and standard deviation.
@@ -119,8 +120,8 @@ pub(crate) fn softplus(x: Matrix) -> Matrix {
     burn::tensor::activation::log_sigmoid(-x).neg()
 }
 
-/// ln Σ eˣ along an axis, without overflow.
-pub(crate) fn log_sum(x: Matrix, axis: usize) -> Matrix {
-    let top = x.clone().detach().max_dim(axis);
-    (x - top.clone()).exp().sum_dim(axis).log() + top
+/// A tensor on the GPU, as a kernel takes it.
+#[cfg(feature = "gpu")]
+pub(crate) fn primitive<const D: usize>(tensor: Tensor<D>) -> burn::backend::wgpu::CubeTensor {
+    tensor.without_autodiff().try_into_primitive::<burn::backend::Wgpu>().expect("it is on the GPU")
 }

@@ -172,7 +172,7 @@ fn messages_and_pools() {
     let routes = [(0, 1, 0, 1), (1, 0, 0, 0), (2, 1, 1, 1), (2, 2, 2, 3)]
         .map(|(from, to, edge, row)| Route { from, to, edge, row, weight: 0.5 + row as f32 });
     check(
-        Messages { routes: routes.into(), rows: 4 },
+        Messages::new(routes.into(), 4),
         [random([3, 38], 2.0, 0), random([3, 19], 2.0, 1)],
         1e-5,
         Some(3e-4),

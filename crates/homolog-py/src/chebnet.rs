@@ -13,9 +13,10 @@ use serde_json::json;
 
 use crate::collections::Graphs;
 use crate::convert::{choice, options_over};
+use crate::errors::exception;
 use crate::graph::Parts;
 use crate::models::{Held, History, arrays};
-use crate::runner::{LONG, exception, run};
+use crate::runner::{LONG, run};
 use crate::spectral::Coarsening;
 
 #[derive(FromPyObject)]

@@ -11,11 +11,12 @@ use numpy::{IntoPyArray, PyArray2, PyArrayDyn, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
 use crate::convert::{self, options};
+use crate::errors::exception;
 use crate::graph::Parts;
 use crate::matching::{Matching, Names};
 use crate::models::{Held, History, Last, Pairs, arrays};
 use crate::pictures::{Picture, read_both, sources};
-use crate::runner::{LONG, exception, run};
+use crate::runner::{LONG, run};
 
 #[pyfunction]
 pub fn describe<'py>(

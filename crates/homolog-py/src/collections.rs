@@ -10,9 +10,10 @@ use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 
 use crate::convert::options;
+use crate::errors::exception;
 use crate::graph::Parts;
 use crate::matching::{Matching, Names};
-use crate::runner::{LONG, exception, run};
+use crate::runner::{LONG, run};
 
 #[pyclass(frozen, module = "homolog._homolog")]
 pub struct Collection(io::Collection);

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::runner::exception;
+use crate::errors::exception;
 
 /// A shape, then the rows, columns and values of the entries.
 type Entries<'py, T> =

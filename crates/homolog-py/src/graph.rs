@@ -11,7 +11,8 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::convert;
-use crate::runner::{LONG, exception, run};
+use crate::errors::exception;
+use crate::runner::{LONG, run};
 
 #[derive(FromPyObject)]
 pub enum Values<'py> {

@@ -10,10 +10,11 @@ use pyo3::prelude::*;
 
 use crate::collections::Graphs;
 use crate::convert::choice;
+use crate::errors::exception;
 use crate::graph::{Parts, PointSet};
 use crate::jobs::{Search, match_options};
 use crate::matching::{Matching, Names, Subject};
-use crate::runner::{LONG, exception, run};
+use crate::runner::{LONG, run};
 use crate::state::{self, ReportState};
 
 #[pyclass(frozen, module = "homolog._homolog")]

@@ -10,8 +10,9 @@ use pyo3::prelude::*;
 
 use crate::collections::Graphs;
 use crate::convert::options;
+use crate::errors::exception;
 use crate::gmn::Gmn;
-use crate::runner::{LONG, exception, run};
+use crate::runner::{LONG, run};
 
 #[derive(FromPyObject)]
 pub enum Codes<'py> {

@@ -4,6 +4,8 @@ mod chebnet;
 mod cie;
 mod collections;
 mod convert;
+mod errors;
+mod features;
 mod gmn;
 mod graph;
 mod groups;

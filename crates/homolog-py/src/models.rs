@@ -13,7 +13,8 @@ use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArray2};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
-use crate::runner::{exception, run};
+use crate::errors::exception;
+use crate::runner::run;
 
 /// For each example, its two inputs by index and their true pairs.
 pub type Pairs<'py> = Vec<([usize; 2], PyReadonlyArray2<'py, u64>)>;

@@ -7,7 +7,7 @@ use homolog::vision::{Channel, Image};
 use numpy::{Element, PyReadonlyArray3};
 use pyo3::prelude::*;
 
-use crate::runner::exception;
+use crate::errors::exception;
 
 /// A path, or rows of pixels.
 #[derive(FromPyObject)]

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use rayon::ThreadPool;
 
 use crate::convert::choice;
-use crate::runner::exception;
+use crate::errors::exception;
 
 thread_local! {
     static BLOCKS: RefCell<Vec<Placement>> = const { RefCell::new(Vec::new()) };

@@ -1,4 +1,4 @@
-//! Runs jobs without the GIL, so that they obey Ctrl-C, and turns their errors into exceptions.
+//! Runs jobs without the GIL, so that they obey Ctrl-C.
 
 use std::sync::mpsc;
 use std::time::Duration;
@@ -7,33 +7,13 @@ use homolog::{Control, io};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
+use crate::errors::exception;
 use crate::placement::{device, pool};
-
-pyo3::import_exception!(homolog._errors, InputError);
-pyo3::import_exception!(homolog._errors, FileError);
-pyo3::import_exception!(homolog._errors, MissingFileError);
-pyo3::import_exception!(homolog._errors, TooLargeError);
 
 /// Work on fewer values than this is over at once and never uses a second thread.
 const SMALL: usize = 40_000;
 /// The size of a job that may take long, whatever its input.
 pub const LONG: usize = usize::MAX;
-
-pub fn exception(error: impl Into<io::Error>) -> PyErr {
-    use homolog::Error::TooLarge;
-    let error = error.into();
-    let message = error.to_string();
-    match error {
-        io::Error::Core(TooLarge { .. }) | io::Error::Rule { source: TooLarge { .. }, .. } => {
-            TooLargeError::new_err(message)
-        }
-        io::Error::Io { source, .. } if source.kind() == std::io::ErrorKind::NotFound => {
-            MissingFileError::new_err(message)
-        }
-        io::Error::Io { .. } => FileError::new_err(message),
-        _ => InputError::new_err(message),
-    }
-}
 
 /// Runs a job on `size` values.
 pub fn run<T: Send, E: Into<io::Error> + Send>(

@@ -7,8 +7,9 @@ use numpy::{IntoPyArray, PyArray1, PyArray3, PyReadonlyArray1, PyReadonlyArray3}
 use pyo3::prelude::*;
 
 use crate::convert::choice;
+use crate::errors::exception;
 use crate::graph::Parts;
-use crate::runner::{LONG, exception, run};
+use crate::runner::{LONG, run};
 
 type Signals<'py> = Bound<'py, PyArray3<f32>>;
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;

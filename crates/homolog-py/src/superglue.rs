@@ -10,8 +10,8 @@ use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::convert::{self, options_over};
+use crate::features::Given;
 use crate::models::{Held, History, Pairs, arrays};
-use crate::photos::Given;
 use crate::runner::{LONG, run};
 
 #[pyclass(frozen, module = "homolog._homolog")]

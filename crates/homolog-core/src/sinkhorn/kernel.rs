@@ -3,7 +3,8 @@
 //! Every vector has one extra entry at its end, for the dustbin row or column. The bins share one
 //! score, so they are never stored in the matrix.
 
-use homolog_kernels::scaling::{blend_scaled_row, gibbs_row, sweep};
+use homolog_kernels::memory::on_huge_pages;
+use homolog_kernels::scaling::{blend_scaled_row, exponent_row, gibbs_row, sweep};
 use homolog_kernels::{Real, blocks};
 
 use crate::Support;
@@ -44,7 +45,7 @@ impl<T: Real> Kernel<T> {
         let to_bin = logits.bin + potentials[support.columns];
         let floor = to_bin.max(FLOOR);
         if self.values.len() != support.len() {
-            self.values = vec![T::ZERO; support.len()];
+            self.values = on_huge_pages(vec![T::ZERO; support.len()]);
         }
         self.tops = support.map_rows(&mut self.values, |i, out| {
             let scores = &logits.scores[support.range(i)];
@@ -183,23 +184,15 @@ impl<T: Real> Logits<'_, T> {
         crate::memory::reserve(4.0 * self.scores.len() as f64, || {
             "the costs in single precision".into()
         })?;
-        let mut exponents = vec![0.0; (rows + 1) * (columns + 1)];
-        homolog_kernels::blocks::for_each_row(
-            &mut exponents[..rows * (columns + 1)],
-            columns + 1,
-            |i, out| {
-                let row = || {
-                    self.scores[i * columns..][..columns]
-                        .iter()
-                        .map(|score| self.scale * score.to_f64())
-                        .chain([self.bin])
-                };
-                let top = row().fold(f64::MIN, f64::max);
-                out.iter_mut()
-                    .zip(row())
-                    .for_each(|(out, exponent)| *out = (exponent - top) as f32);
-            },
-        );
+        let (mut exponents, zeros) =
+            (on_huge_pages(vec![0.0f32; (rows + 1) * (columns + 1)]), vec![0.0; columns]);
+        blocks::for_each_row(&mut exponents[..rows * (columns + 1)], columns + 1, |i, out| {
+            let scores = &self.scores[i * columns..][..columns];
+            let top = exponent_row(scores, self.scale, &zeros, self.bin.max(FLOOR), out);
+            out[columns] = (self.bin - top) as f32;
+            // Shaders need not handle infinity.
+            out.iter_mut().for_each(|exponent| *exponent = exponent.max(super::Unrolled::LOG_ZERO));
+        });
         Ok(exponents)
     }
 }

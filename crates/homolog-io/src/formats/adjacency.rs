@@ -3,7 +3,7 @@
 use homolog_core::GraphParts;
 
 use super::{GraphFile, summed};
-use crate::pairs::Names;
+use crate::names::Names;
 use crate::table::header::{SOURCES, TARGETS, WEIGHTS, looks_numeric, stem};
 use crate::table::{Table, TableOptions};
 use crate::{Error, Result};

@@ -5,7 +5,7 @@ use std::path::Path;
 use homolog_core::{Attribute, GraphParts};
 
 use super::GraphFile;
-use crate::pairs::Names;
+use crate::names::Names;
 use crate::table::{TableOptions, is_category_name};
 use crate::{Error, Result};
 

@@ -4,7 +4,7 @@ use homolog_core::GraphParts;
 
 use super::GraphFile;
 use crate::Result;
-use crate::pairs::Names;
+use crate::names::Names;
 use crate::table::header::{SOURCES, TARGETS, WEIGHTS};
 use crate::table::{Table, TableOptions};
 

@@ -14,7 +14,7 @@ use std::path::Path;
 
 use homolog_core::{Graph, GraphParts, Scores};
 
-use crate::pairs::Names;
+use crate::names::Names;
 use crate::table::header::NAMES;
 use crate::table::split::{decoded, read_bytes};
 use crate::table::{Layout, Table, TableOptions, extension, unzipped};

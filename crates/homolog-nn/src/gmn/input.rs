@@ -221,13 +221,8 @@ impl Batch {
                     .scan(0, |end, count| Some(std::mem::replace(end, *end + count)..*end))
                     .collect()
             });
-            Way {
-                messages: Messages {
-                    rows: if apart { routes.len().max(1) } else { first },
-                    routes: routes.into(),
-                },
-                inboxes,
-            }
+            let rows = if apart { routes.len().max(1) } else { first };
+            Way { messages: Messages::new(routes.into(), rows), inboxes }
         };
         let operators = graphs.iter().filter_map(|graph| graph.operator.as_ref());
         let filter = (options.encoder == Encoder::Chebyshev).then(|| Chebyshev::stacked(operators));

@@ -1,6 +1,5 @@
 //! The GPU, through wgpu: Vulkan, Metal or DirectX.
 
-mod kernels;
 mod solvers;
 
 use std::sync::OnceLock;
@@ -8,8 +7,6 @@ use std::sync::OnceLock;
 use burn::tensor::Device;
 use burn::tensor::wgpu::wgpu::{Backend, DeviceType};
 use homolog_core::{Error, Result};
-
-pub(crate) use kernels::{Uploaded, sparse_product, winners};
 
 /// The adapter that a process uses.
 pub struct Gpu {

@@ -7,6 +7,7 @@ use homolog_core::accelerator::{Accelerator, Annealing};
 use homolog_core::affinity::Terms;
 use homolog_core::sinkhorn::{Marginals, Unrolled};
 use homolog_core::{Control, Result};
+use homolog_kernels::memory::copied;
 use homolog_kernels::product::Csr;
 
 use super::Gpu;
@@ -54,7 +55,7 @@ impl Accelerator for Gpu {
         tolerance: f64,
         control: &Control,
     ) -> Result<(Vec<f64>, usize)> {
-        let exponents = self.exponents(exponents, marginals.rows.len());
+        let exponents = self.matrix(exponents, marginals.rows.len());
         let (mut potentials, mut done) = (Potentials::new(marginals, &exponents), 0);
         while done < iterations && !control.expired()? {
             let count = STRIDE.min(iterations - done);
@@ -92,7 +93,7 @@ impl Accelerator for Gpu {
         };
         let dense = |values: &[f32], size: usize| -> Factor {
             let matrix = self.matrix(values.to_vec(), size);
-            Box::new(move |x| matrix.clone().matmul(x))
+            Box::new(move |x| crate::dense::product(matrix.clone(), x))
         };
         let x = self.matrix(x.to_vec(), n);
         Box::new(Softassign {
@@ -118,11 +119,14 @@ impl Accelerator for Gpu {
         [inputs, outputs]: [usize; 2],
     ) -> Vec<f32> {
         let tensors = [
-            self.matrix(x.to_vec(), x.len() / inputs),
+            self.matrix(copied(x), x.len() / inputs),
             self.matrix(theta.to_vec(), theta.len() / (inputs * outputs)),
             self.matrix(vec![0.0; outputs], 1),
         ];
-        Values::of(Chebyshev(Arc::new(operator.clone())).apply(tensors)).slice().to_vec()
+        let Csr { offsets, columns, values } = operator;
+        let operator =
+            Csr { offsets: copied(offsets), columns: copied(columns), values: copied(values) };
+        copied(Values::of(Chebyshev(operator.into()).apply(tensors)).slice())
     }
 }
 

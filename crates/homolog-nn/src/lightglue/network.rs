@@ -6,10 +6,11 @@ use homolog_kernels::blocks;
 use homolog_kernels::exp::softmax;
 
 use super::{LightGlue, LightGlueOptions, MARKS};
+use crate::dense::log_sum;
 use crate::file::Architecture;
 use crate::maxima::{check_finite, mutual_maxima};
 use crate::ops::{Attention, Blocks, Operation, Products, Rotary};
-use crate::tensor::{Matrix, Values, constant, indices, is_plain, log_sum};
+use crate::tensor::{Matrix, Values, constant, indices, is_plain};
 
 /// The keypoints that are still in play, the left ones first.
 struct State {
@@ -151,7 +152,7 @@ fn log_totals(own: &Matrix, other: &Matrix) -> Vec<f32> {
     let shape = [own, other].map(|side| side.dims()[0]);
     let scores = Products(Blocks::new([shape].into_iter())).apply([own.clone(), other.clone()]);
     if !is_plain(&scores) {
-        return Values::of(log_sum(scores.reshape(shape), 1)).slice().to_vec();
+        return Values::of(log_sum(scores.reshape(shape), None, 1)).slice().to_vec();
     }
     blocks::map(Values::of(scores).slice_mut().chunks_mut(16 * shape[1]).collect(), |rows| {
         softmax(rows, shape[1])

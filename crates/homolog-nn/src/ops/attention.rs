@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use burn::tensor::activation;
 use faer::MatMut;
 use homolog_kernels::attention::attend;
 use homolog_kernels::dense::add_matrix_product;
@@ -11,6 +10,7 @@ use homolog_kernels::packed::Rows;
 use homolog_kernels::{blocks, scan};
 
 use super::{Blocks, Operation};
+use crate::dense::{attended, product};
 use crate::tensor::{Matrix, Values};
 
 /// The backward pass computes the weights again, for this many queries at a time.
@@ -149,11 +149,9 @@ impl Operation<1> for Attention {
                 .swap_dims(0, 1)
         };
         let messages = |[asking, answering]: &[Range<usize>; 2]| {
-            let weights = activation::softmax(
-                heads(0, asking).matmul(heads(1, answering).transpose()) / (size as f64).sqrt(),
-                2,
-            );
-            weights.matmul(heads(2, answering)).swap_dims(0, 1).reshape([asking.len(), width])
+            let scores =
+                product(heads(0, asking) / (size as f64).sqrt(), heads(1, answering).transpose());
+            attended(scores, heads(2, answering)).swap_dims(0, 1).reshape([asking.len(), width])
         };
         Matrix::cat(self.blocks.groups(self.cross).iter().map(messages).collect(), 0)
     }

@@ -10,6 +10,7 @@ use rand::RngExt;
 
 use super::Operation;
 use super::linear::{column_sums, product};
+use crate::dense::affine;
 use crate::sparse::Sparse;
 use crate::tensor::{Matrix, Values};
 
@@ -88,12 +89,12 @@ impl Operation<3> for Chebyshev {
     fn composed(&self, [x, theta, bias]: [Matrix; 3]) -> Matrix {
         let (width, laplacian) = (x.dims()[1], Sparse::new(self.0.clone(), self.0.size()));
         let weights = |k: usize| theta.clone().narrow(0, k, 1).reshape([width, bias.dims()[1]]);
-        let (mut out, mut terms) = (x.clone().matmul(weights(0)) + bias.clone(), [x.clone(), x]);
+        let (mut out, mut terms) = (affine(x.clone(), weights(0), bias.clone()), [x.clone(), x]);
         for k in 1..theta.dims()[0] {
             let [newest, oldest] = terms;
             let spread = laplacian.times(newest.clone());
             terms = [if k == 1 { spread } else { spread * 2.0 - oldest }, newest];
-            out = out + terms[0].clone().matmul(weights(k));
+            out = affine(terms[0].clone(), weights(k), out);
         }
         out
     }

@@ -3,17 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use burn::tensor::Tensor;
 use burn::tensor::activation::log_softmax;
 use faer::{MatMut, MatRef};
 use homolog_kernels::dense::add_matrix_product;
 use homolog_kernels::exp::softmax;
 use homolog_kernels::scan;
 
+use super::pairwise::Band;
 use super::{Blocks, Operation};
 use crate::tensor::{Matrix, Values, constant};
-
-/// About this many nodes share a product in the composed arm.
-const BAND: usize = 1024;
 
 /// For `[keys, states, sharpness]`, each node's state less the mean of the other graph's, weighted by the softmax of
 /// how alike their keys are, times exp(sharpness).
@@ -157,44 +156,49 @@ impl Operation<3> for Contrast {
     }
 
     fn composed(&self, [keys, states, sharpness]: [Matrix; 3]) -> Matrix {
-        let part = |x: &Matrix, range: &Range<usize>| x.clone().narrow(0, range.start, range.len());
-        let groups = self.blocks.groups(self.cross);
-        // Graphs are small, so a band of them shares each product, and a mask keeps them apart.
-        let result = |band: &[[Range<usize>; 2]]| {
-            let [own, other] = [0, 1].map(|k| band[0][k].start..band[band.len() - 1][k].end);
-            let column = |entry: &dyn Fn(usize, &Range<usize>) -> f32| {
-                let rows =
-                    band.iter().flat_map(|[own, other]| own.clone().map(|node| entry(node, other)));
-                constant(rows.collect(), [own.len(), 1], &keys)
+        let result = |Band { graphs, size, pad, unpad }: &Band| {
+            let (count, size) = (graphs.len(), *size);
+            let padded = |x: &Matrix| pad.times(x.clone()).reshape([count, size, x.dims()[1]]);
+            let others = |x: Tensor<3>| match self.cross {
+                true => Tensor::cat(
+                    [count / 2, 0].map(|first| x.clone().narrow(0, first, count / 2)).into(),
+                    0,
+                ),
+                false => x,
             };
-            let places =
-                constant(other.clone().map(|node| node as f32).collect(), [1, other.len()], &keys);
-            let from = |entry: &dyn Fn(usize, &Range<usize>) -> f32| {
-                (places.clone() - column(entry)).abs()
+            let lines = |entry: &dyn Fn(usize, usize) -> f32| {
+                let values = (0..count).flat_map(|k| (0..size).map(move |at| entry(k, at)));
+                constant(values.collect(), [count, size], &keys)
             };
-            let beyond = from(&|_, other| (other.start + other.end - 1) as f32 / 2.0)
-                - column(&|_, other| other.len() as f32 / 2.0);
-            let products = part(&keys, &own).matmul(part(&keys, &other).transpose());
-            let scores = if self.distance {
-                products * 2.0 - part(&keys, &other).square().sum_dim(1).transpose()
-            } else {
-                products
-            };
+            let shift = usize::from(self.cross) * count / 2;
+            let barriers =
+                lines(&|k, at| if at < graphs[(k + shift) % count].len() { 0.0 } else { -1e30 });
+            let own = padded(&keys);
+            let other = others(own.clone());
+            let mut scores = own.matmul(other.clone().transpose());
+            if self.distance {
+                scores = scores * 2.0 - other.square().sum_dim(2).transpose();
+            }
             let logs = log_softmax(
-                (scores * sharpness.clone().exp()).mask_fill(beyond.greater_elem(0.0), -1e30),
-                1,
+                scores * sharpness.clone().exp().unsqueeze() + barriers.unsqueeze_dim(1),
+                2,
             );
-            let Some(partners) = &self.partners else {
-                return part(&states, &own) - logs.exp().matmul(part(&states, &other));
+            let found = match &self.partners {
+                None => logs.exp().matmul(others(padded(&states))),
+                Some(partners) => {
+                    let partner =
+                        |k: usize, at| graphs[k].clone().nth(at).and_then(|node| partners[node]);
+                    let wanted = lines(&|k, at| partner(k, at).map_or(-1.0, |j| j as f32));
+                    let gaps =
+                        wanted.unsqueeze_dim::<3>(2) - lines(&|_, at| at as f32).unsqueeze_dim(1);
+                    (gaps.abs().lower_elem(0.5).float() * logs).sum_dim(2)
+                }
             };
-            let marks =
-                from(&|node, other| partners[node].map_or(-1.0, |j| (other.start + j) as f32))
-                    .lower_elem(0.5);
-            (marks.float() * logs).sum_dim(1).neg()
+            let width = found.dims()[2];
+            unpad.times(found.reshape([count * size, width]))
         };
-        let bands = groups
-            .chunks(groups.len() / 2)
-            .flat_map(|side| side.chunk_by(|a, b| a[0].start / BAND == b[0].start / BAND));
-        Matrix::cat(bands.map(result).collect(), 0)
+        let sum =
+            self.blocks.bands().iter().map(result).reduce(|a, b| a + b).expect("there is a pair");
+        if self.partners.is_some() { sum.neg() } else { states - sum }
     }
 }

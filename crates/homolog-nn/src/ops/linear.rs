@@ -59,6 +59,6 @@ impl Operation<3> for Linear {
     }
 
     fn composed(&self, [x, weight, bias]: [Matrix; 3]) -> Matrix {
-        x.matmul(weight.transpose()) + bias
+        crate::dense::affine(x, weight.transpose(), bias)
     }
 }

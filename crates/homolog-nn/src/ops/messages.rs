@@ -5,9 +5,10 @@ use std::sync::Arc;
 use burn::tensor::activation::relu;
 pub use homolog_kernels::messages::Route;
 use homolog_kernels::messages::Terms;
+use homolog_kernels::product::Csr;
 
 use super::Operation;
-use crate::sparse::{picked, summed};
+use crate::sparse::{Kept, Sparse, by_rows};
 use crate::tensor::{Matrix, Values};
 
 /// For `[node terms, edge terms]`, each row's sum of messages, and in a last column the sum of their weights,
@@ -16,6 +17,14 @@ use crate::tensor::{Matrix, Values};
 pub struct Messages {
     pub routes: Arc<[Route]>,
     pub rows: usize,
+    /// From the terms to the routes, and from those to the rows.
+    matrices: Kept<[Arc<Sparse>; 2]>,
+}
+
+impl Messages {
+    pub fn new(routes: Arc<[Route]>, rows: usize) -> Self {
+        Self { routes, rows, matrices: Kept::default() }
+    }
 }
 
 fn terms([nodes, edges]: &[Values; 2]) -> Terms<'_> {
@@ -54,19 +63,24 @@ impl Operation<2> for Messages {
         if self.routes.is_empty() {
             return Matrix::zeros([self.rows, width + 1], &edges.device());
         }
-        let each = |x: Matrix, part: fn(&Route) -> u32| {
-            picked(x, self.routes.iter().map(|route| part(route) as usize))
-        };
-        let [senders, receivers] = [0, width].map(|first| nodes.clone().narrow(1, first, width));
-        let sums = each(senders, |route| route.from)
-            + each(receivers, |route| route.to)
-            + each(edges, |route| route.edge);
-        let messages =
-            Matrix::cat(vec![relu(sums), Matrix::ones([self.routes.len(), 1], &nodes.device())], 1);
-        summed(
-            messages,
-            self.rows,
-            self.routes.iter().map(|route| (route.row as usize, route.weight)),
-        )
+        let (count, halves) = (self.routes.len(), 2 * nodes.dims()[0]);
+        let [gather, scatter] = self.matrices.get_or_init(|| {
+            let terms = self.routes.iter().map(|route| {
+                [2 * route.from as usize, 2 * route.to as usize + 1, halves + route.edge as usize]
+                    .map(|row| (row, 1.0))
+            });
+            let entries = self
+                .routes
+                .iter()
+                .enumerate()
+                .map(|(k, route)| ([route.row as usize, k], route.weight));
+            [
+                Sparse::new(Csr::from_rows(terms, 3 * count).into(), halves + edges.dims()[0]),
+                Sparse::new(by_rows(self.rows, entries).into(), count),
+            ]
+        });
+        let ones = Matrix::ones([count, 1], &nodes.device());
+        let sums = gather.times(Matrix::cat(vec![nodes.reshape([halves, width]), edges], 0));
+        scatter.times(Matrix::cat(vec![relu(sums), ones], 1))
     }
 }

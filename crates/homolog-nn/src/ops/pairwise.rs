@@ -1,6 +1,6 @@
 //! Operations between the two sides of each pair in a batch.
 //!
-//! A batch is ragged and never padded. Nodes are stacked, all left sides first, and each pair's
+//! A batch is ragged. Nodes are stacked, all left sides first, and each pair's
 //! matrix lies row by row in one long column.
 
 use std::ops::Range;
@@ -11,6 +11,7 @@ use homolog_kernels::dense::add_matrix_product;
 use homolog_kernels::exp::exp_in_place;
 
 use super::Operation;
+use crate::sparse::{Kept, Sparse, by_rows};
 use crate::tensor::{Matrix, Values};
 
 /// Where one pair lies in a batch.
@@ -31,7 +32,22 @@ pub struct Blocks {
     pub nodes: [usize; 2],
     pub scores: usize,
     pub plan: usize,
+    bands: Kept<Vec<Band>>,
 }
+
+/// Some pairs in a row, with all their graphs padded to one size. The left graphs come first.
+#[derive(Debug)]
+pub(super) struct Band {
+    /// Each graph's rows among all nodes.
+    pub graphs: Vec<Range<usize>>,
+    pub size: usize,
+    /// From all nodes to the padded rows, and back.
+    pub pad: Arc<Sparse>,
+    pub unpad: Arc<Sparse>,
+}
+
+/// The most scores in a band of several pairs.
+const BAND: usize = 1 << 23;
 
 impl Blocks {
     pub fn new(shapes: impl Iterator<Item = [usize; 2]>) -> Self {
@@ -47,7 +63,45 @@ impl Blocks {
                 ([nodes[0] + n, nodes[1] + m], block.scores.end, block.plan.end);
             block
         };
-        Self { list: shapes.map(block).collect(), nodes, scores, plan }
+        Self { list: shapes.map(block).collect(), nodes, scores, plan, bands: Kept::default() }
+    }
+
+    pub(super) fn bands(&self) -> &[Band] {
+        self.bands.get_or_init(|| {
+            let (groups, pairs, total) =
+                (self.groups(false), self.list.len(), self.nodes[0] + self.nodes[1]);
+            let mut runs: Vec<(Range<usize>, usize)> = Vec::new();
+            for (k, block) in self.list.iter().enumerate() {
+                let own = block.shape[0].max(block.shape[1]);
+                match runs.last_mut() {
+                    Some((run, size)) if 2 * (run.len() + 1) * own.max(*size).pow(2) <= BAND => {
+                        (run.end, *size) = (k + 1, own.max(*size))
+                    }
+                    _ => runs.push((k..k + 1, own)),
+                }
+            }
+            let band = |(run, size): (Range<usize>, usize)| {
+                let graphs: Vec<_> = run
+                    .clone()
+                    .chain(run.map(|k| pairs + k))
+                    .map(|k| groups[k][0].clone())
+                    .collect();
+                let places =
+                    graphs.iter().enumerate().flat_map(|(k, rows)| (k * size..).zip(rows.clone()));
+                let pad = by_rows(
+                    graphs.len() * size,
+                    places.clone().map(|(place, row)| ([place, row], 1.0)),
+                );
+                let unpad = by_rows(total, places.map(|(place, row)| ([row, place], 1.0)));
+                Band {
+                    pad: Sparse::new(pad.into(), total),
+                    unpad: Sparse::new(unpad.into(), graphs.len() * size),
+                    graphs,
+                    size,
+                }
+            };
+            runs.into_iter().map(band).collect()
+        })
     }
 
     /// The rows of each graph in order, with the rows that it attends to: with `cross` the other side's.
@@ -119,10 +173,8 @@ impl Operation<2> for Products {
 
     fn composed(&self, [left, right]: [Matrix; 2]) -> Matrix {
         let product = |&Block { shape: [n, m], first, .. }: &Block| {
-            left.clone()
-                .narrow(0, first[0], n)
-                .matmul(right.clone().narrow(0, first[1], m).transpose())
-                .reshape([n * m, 1])
+            let sides = (left.clone().narrow(0, first[0], n), right.clone().narrow(0, first[1], m));
+            crate::dense::product(sides.0, sides.1.transpose()).reshape([n * m, 1])
         };
         Matrix::cat(self.0.list.iter().map(product).collect(), 0)
     }

@@ -66,7 +66,11 @@ impl Operation<1> for Pool {
                 homolog_kernels::product::Csr::from_rows(members, x.dims()[0]).into(),
                 x.dims()[0],
             );
-            return groups.times(if self.max { crate::gpu::winners(&groups, &x) * x } else { x });
+            return groups.times(if self.max {
+                crate::sparse::kernels::winners(&groups, &x) * x
+            } else {
+                x
+            });
         }
         let pooled = |group: &Range<usize>| match group.len() {
             0 => x.clone().narrow(0, 0, 1).zeros_like(),

@@ -3,7 +3,10 @@
 //! burn's scatter-add, which is also the gradient of its gather, is serial on a GPU. So each of these is one sparse
 //! matrix, whose product a kernel of ours takes row by row, and whose gradient is the product with its transpose.
 
-use std::sync::Arc;
+#[cfg(feature = "gpu")]
+pub(crate) mod kernels;
+
+use std::sync::{Arc, OnceLock};
 
 use burn::tensor::IndexingUpdateOp;
 use homolog_kernels::product::Csr;
@@ -15,8 +18,17 @@ pub(crate) struct Sparse {
     pub columns: usize,
     /// The matrix and its transpose, once a GPU has needed them.
     #[cfg(feature = "gpu")]
-    pub uploaded: [std::sync::OnceLock<crate::gpu::Uploaded>; 2],
+    pub uploaded: [OnceLock<kernels::Uploaded>; 2],
 }
+
+impl std::fmt::Debug for Sparse {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("Sparse")
+    }
+}
+
+/// Matrices that the clones of an operation share, so that they reach a GPU once for all its rounds.
+pub(crate) type Kept<T> = Arc<OnceLock<T>>;
 
 /// Each of the `rows` keeps its entries in their order.
 pub(crate) fn by_rows(
@@ -57,7 +69,7 @@ impl Sparse {
     pub fn times(self: &Arc<Self>, x: Matrix) -> Matrix {
         #[cfg(feature = "gpu")]
         if !is_on_cpu(&x) {
-            return crate::gpu::sparse_product(self, x);
+            return kernels::sparse_product(self, x);
         }
         let (rows, count) = (self.matrix.size(), x.dims()[0] / self.columns);
         let shifted = |k: usize| {

@@ -11,10 +11,12 @@ use burn::backend::{Autodiff, Wgpu};
 use burn::tensor::{Device, TensorData};
 use cubecl::calculate_cube_count_elemwise;
 use cubecl::prelude::*;
+use homolog_kernels::blocks;
+use homolog_kernels::memory::on_huge_pages;
 use homolog_kernels::product::Csr;
 
-use crate::sparse::{Sparse, by_rows};
-use crate::tensor::{Matrix, indices};
+use super::{Sparse, by_rows};
+use crate::tensor::{Matrix, primitive};
 
 /// A matrix's offsets, columns and values.
 pub(crate) type Uploaded = [CubeTensor; 3];
@@ -70,21 +72,30 @@ fn mark_winners(
     }
 }
 
-fn primitive(matrix: Matrix) -> CubeTensor {
-    matrix.without_autodiff().try_into_primitive::<Wgpu>().expect("it is on the GPU")
-}
-
 fn upload(matrix: &Csr, device: &Device) -> Uploaded {
     // One more entry keeps the tensors from being empty.
-    let whole = |values: &mut dyn Iterator<Item = usize>| {
-        indices(values, device).try_into_primitive::<Wgpu>().expect("it is on the GPU")
+    fn padded<T: Copy + Sync, U: burn::tensor::Element + Default>(
+        values: &[T],
+        convert: impl Fn(T) -> U + Sync,
+    ) -> TensorData {
+        let mut copy = on_huge_pages(vec![U::default(); values.len() + 1]);
+        blocks::update(&mut copy, values, |out, value| *out = convert(value));
+        TensorData::new(copy, [values.len() + 1])
+    }
+    let whole = |data| {
+        let tensor = burn::tensor::Tensor::<1, burn::tensor::Int>::from_data(data, device);
+        tensor.try_into_primitive::<Wgpu>().expect("it is on the GPU")
     };
-    let values =
-        TensorData::new([&matrix.values[..], &[0.0]].concat(), [1, matrix.values.len() + 1]);
     [
-        whole(&mut matrix.offsets.iter().copied()),
-        whole(&mut matrix.columns.iter().map(|&column| column as usize).chain([0])),
-        primitive(Matrix::from_data(values, device)),
+        whole(TensorData::new(
+            matrix.offsets.iter().map(|&offset| offset as i32).collect(),
+            [matrix.offsets.len()],
+        )),
+        whole(padded(&matrix.columns, |column| column as i32)),
+        primitive(burn::tensor::Tensor::<1>::from_data(
+            padded(&matrix.values, |value| value),
+            device,
+        )),
     ]
 }
 
@@ -126,12 +137,6 @@ impl Sparse {
             out.clone().into_tensor_arg(),
         );
         out
-    }
-}
-
-impl std::fmt::Debug for Sparse {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("Sparse")
     }
 }
 
