@@ -29,7 +29,12 @@ def chebyshev() -> Table:
     import chebnet_peer
 
     adjacency, x, theta = filter_problem(100_000)
-    ours = partial(homolog.chebyshev_filter, homolog.Graph(adjacency), x, theta)
+    graph = homolog.Graph(adjacency)
+
+    def ours() -> Any:
+        """A copy of the graph has no Laplacian yet."""
+        return homolog.chebyshev_filter(homolog.Graph(graph), x, theta)
+
     makers = {"PyG": chebnet_peer.pyg_layer, "PyTorch CSR": chebnet_peer.csr_layer}
     peers = [partial(make(adjacency, theta)[0], torch.tensor(x)) for make in makers.values()]
     with torch.no_grad():
@@ -143,8 +148,9 @@ def main(side: str, n: int) -> None:
     if side == "homolog":
         graph = homolog.Graph(adjacency)
         del adjacency
-        runs = [timed(partial(homolog.chebyshev_filter, graph, x, theta))[1] for _ in range(3)]
-        print(min(runs), timed(partial(homolog.chebyshev_gradients, graph, x, theta, x))[1])
+        copies = (homolog.Graph(graph) for _ in range(3))
+        seconds = min(timed(partial(homolog.chebyshev_filter, own, x, theta))[1] for own in copies)
+        print(seconds, timed(partial(homolog.chebyshev_gradients, graph, x, theta, x))[1])
     else:
         import torch
 

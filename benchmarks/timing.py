@@ -63,5 +63,5 @@ def run_process(*arguments: str | Path) -> tuple[float, float, list[float]]:
     command = [sys.executable, "-Sc", launcher, *map(str, arguments)]
     *lines, last = subprocess.run(command, check=True, capture_output=True).stdout.splitlines()
     seconds, peak = map(float, last.split())
-    numbers = [float(word) for word in lines[-1].split() if b"," not in word]
+    numbers = [float(word) for word in b"".join(lines[-1:]).split() if b"," not in word]
     return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3), numbers

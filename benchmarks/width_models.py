@@ -58,7 +58,7 @@ def matchers(folder: Path) -> Iterator[Case]:
     import accelerator
     import reference
 
-    for count in (30, 300, 3000):
+    for count in (25, 250, 2500):
         for make, size in [(accelerator.superglue, 256), (accelerator.lightglue, 128)]:
             name, ours, theirs = make("cpu", count)
             ours.func.__self__.save(model := folder / "model.safetensors")  # type: ignore[attr-defined]

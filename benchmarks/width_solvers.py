@@ -66,7 +66,7 @@ def objectives(found: Any, theirs: Any) -> str:
 
 
 def quadratic(folder: Path) -> Iterator[Case]:
-    for n in (12, 60, 600):
+    for n in (12, 40, 400):
         rng = np.random.default_rng(n)
         places = rng.random((n, 2))
         a = (rng.integers(0, 20, (n, n)) * (rng.random((n, n)) < 0.3)).astype(float)
@@ -94,7 +94,7 @@ def faq_with_labels(a: Array, b: Array, labels: list[Array]) -> Array:
 
 
 def matchings(folder: Path) -> Iterator[Case]:
-    for n in (20, 200, 2000):
+    for n in (20, 150, 1500):
         rng = np.random.default_rng(n)
         base, parts = rng.random((n, n)), np.arange(n) * (n // 20 + 1) // n
         kinds = {
@@ -128,7 +128,7 @@ def faq_on_distances(a: Array, b: Array) -> Array:
 
 
 def point_sets(folder: Path) -> Iterator[Case]:
-    for n in (20, 200, 2000):
+    for n in (20, 150, 1500):
         rng = np.random.default_rng(n)
         a = rng.normal(size=(n, 3)) + 3 * rng.normal(size=(4, 3))[rng.integers(0, 4, n)]
         b, truth = cases.moved(a + rng.normal(0, 0.01, a.shape), rng)
@@ -215,7 +215,7 @@ def edit_distances(folder: Path) -> Iterator[Case]:
     def all_pairs(left: list[Any], right: list[Any]) -> list[list[float]]:
         return [[nx.graph_edit_distance(a, b, dict.__eq__) for b in right] for a in left]
 
-    for count, n in [(1, 4), (10, 7), (100, 7)]:
+    for count, n in [(1, 4), (10, 6), (100, 6)]:
         sides = molecules(1, n, 0), molecules(count, n, 1)
         files = [write_collection(folder / f"{k}.jsonl", own) for k, own in enumerate(sides)]
         ours = partial(homolog.distances, *map(homolog.Collection, files))

@@ -109,3 +109,12 @@ def test_scipys_own_suite(name, monkeypatch):
         pytest.fail("SciPy's suite changed its shape")
     for arguments in tables[0] if tables else [()]:
         test(*arguments)
+
+
+@pytest.mark.parametrize("shared", [0, 0.01, 100])
+def test_wide_costs_whether_or_not_rows_want_the_same_columns(shared):
+    rng = np.random.default_rng(0)
+    cost = rng.random((120, 450)) + shared * rng.random(450)
+    cost[rng.random(cost.shape) < 0.1] = np.inf
+    wanted = cost[scipy.optimize.linear_sum_assignment(cost)].sum()
+    assert homolog.assign(cost).objective == pytest.approx(wanted, rel=1e-12)

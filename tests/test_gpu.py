@@ -161,3 +161,16 @@ def test_an_absent_gpu_is_refused(tmp_path):
     assert "no GPU was found" in done.stderr or "this build of homolog cannot" in done.stderr
     with pytest.raises(InputError, match="device.*cuda"):
         CIE(3, device="cuda")
+
+
+def test_a_large_batch_of_unequal_graphs(gpu):
+    graphs = [Graph(nx.gnm_random_graph(n, 2 * n, seed=n)) for n in (1500, 3, 700, 90, 65, 1)]
+    assert_same_gradients(GMN(width=4, rounds=1, structure=False), graphs, "aabbab")
+
+
+def test_the_command_trains_there(gpu, run, tmp_path):
+    np.save(tmp_path / "x.npy", RNG.random((8, 4, 5)))
+    np.save(tmp_path / "y.npy", np.arange(8) % 2)
+    data = ["x.npy", "--labels", "y.npy"]
+    run("train", "chebnet", *data, "--set", "order=2", "--steps", "2", "-o", "m", "--device", "gpu")
+    assert run("eval", "m", *data, "--device", "gpu") == run("eval", "m", *data)

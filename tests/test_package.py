@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import homolog
+
 COMMAND = Path(sys.executable).with_name("homolog")
 
 
@@ -30,3 +32,7 @@ def test_numpy_is_the_only_import():
     script = "import homolog, sys; homolog.match([[1]], [[1]]); homolog.scipy; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"scipy", "networkx", "pandas", "igraph", "rdkit", "torch"} & set(modules)
+
+
+def test_every_name_is_there():
+    assert all(getattr(homolog, name).__name__ == name for name in homolog.__all__)

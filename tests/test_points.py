@@ -111,3 +111,14 @@ def test_clouds_too_large_for_all_pairs(dimension):
     found = homolog.match_points(a, b)
     assert (np.array(cases.outlier_scores(found.pairs, truth, len(a))) >= [0.98, 0.9]).all()
     assert np.median(found.confidence) > 0.9
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+@pytest.mark.parametrize("mirror", [1, -1])
+def test_a_whole_copy_takes_one_start(dimension, mirror):
+    rng = np.random.default_rng(dimension)
+    a = rng.random((40, dimension))
+    b, truth = cases.moved(a * [mirror, 1, 1][:dimension] + rng.normal(0, 5e-4, a.shape), rng)
+    found = homolog.match_points(a, b)
+    assert (found.pairs[:, 1].tolist(), found.iterations) == (truth.tolist(), 1)
+    assert np.sign(np.linalg.det(found.transform)) == mirror

@@ -152,3 +152,13 @@ def test_weighted_neighbours(dimension):
     found = homolog.laplacian(graph, KINDS[1]).toarray()
     np.testing.assert_allclose(found, dense_laplacian(w, KINDS[1]), atol=1e-5)
     assert Graph.from_points(points, kind="knn").edge_count == np.count_nonzero(w) // 2
+
+
+def test_a_kept_laplacian_serves_only_its_own_options():
+    graph, x = homolog.Graph.grid(4, 5), np.arange(20.0)
+    for options in [{}, {"lambda_max": 3}, {"laplacian": "combinatorial"}, {}]:
+        found, wanted = (
+            homolog.chebyshev_filter(own, x, [1, 2, 3], **options)
+            for own in (graph, homolog.Graph(graph))
+        )
+        np.testing.assert_array_equal(found, wanted)

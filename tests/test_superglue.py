@@ -167,3 +167,14 @@ def test_the_model_file_of_version_1_gives_its_answer():
     found = SuperGlue.load(DATA / "superglue-v1.safetensors").match(*PAIR)
     wanted = np.loadtxt(DATA / "superglue-v1.txt")
     np.testing.assert_allclose(np.column_stack([found.pairs, found.confidence]), wanted, atol=1e-3)
+
+
+def test_packed_weights_follow_training(tmp_path):
+    model = SuperGlue.load(THEIRS)
+    first, _, kept = (model.match(*PAIR) for _ in range(3))
+    np.testing.assert_array_equal(kept.confidence, first.confidence)
+    model.fit([(*PAIR, first.pairs)], steps=2)
+    model.save(tmp_path / "tuned")
+    found, wanted = model.match(*PAIR), SuperGlue.load(tmp_path / "tuned").match(*PAIR)
+    np.testing.assert_array_equal(found.confidence, wanted.confidence)
+    assert found.objective != first.objective

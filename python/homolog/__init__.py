@@ -83,22 +83,32 @@ if TYPE_CHECKING:
         spectral_filter,
     )
 else:
+    _PARTS = {
+        "_assign": "Transport assign assign_batch sinkhorn",
+        "_coarsen": "Coarsening coarsen",
+        "_collection": "Collection",
+        "_describe": "describe",
+        "_distance": "Distance distance distances",
+        "_find": "Copies find",
+        "_graph": "Graph",
+        "_index": "Index Neighbours",
+        "_many": "ManyMatching match_many",
+        "_match": "match match_points",
+        "_photos": "Features Verified extract match_features match_images verify",
+        "_qap": "qap qap_affinity qap_file",
+        "_scene": "SceneMatches match_collection",
+    }
 
     def __getattr__(name: str) -> object:
         # These import NumPy, which would take the command longer than most of its jobs.
-        if name not in __all__ and name not in ("dask", "nn", "scipy"):
-            raise AttributeError(f"module 'homolog' has no attribute {name!r}")
         from importlib import import_module
 
-        if name == "dask":
-            return import_module(".dask", __name__)
-        parts = "assign coarsen collection describe distance find graph index many match photos"
-        parts += " qap scene spectral"
-        for part in parts.split():
-            members = vars(import_module(f"._{part}", __name__))
-            globals().update({key: members[key] for key in __all__ if key in members})
-        import_module(".nn", __name__)
-        import_module(".scipy", __name__)
+        if name in ("dask", "nn", "scipy"):
+            return import_module(f".{name}", __name__)
+        if name not in __all__:
+            raise AttributeError(f"module 'homolog' has no attribute {name!r}")
+        part = next((part for part, names in _PARTS.items() if name in names.split()), "_spectral")
+        globals()[name] = getattr(import_module(f".{part}", __name__), name)
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
 from . import _convert, _homolog
 from ._convert import KINDS
 from ._device import Device, placed
 from ._errors import InputError
-from ._homolog import Matching
+from ._homolog import Matching, assign_tiny
 
 
 def assign(cost: Any, *, maximize: bool = False, max_cost: float | None = None) -> Matching:
@@ -29,13 +30,13 @@ def assign(cost: Any, *, maximize: bool = False, max_cost: float | None = None) 
     >>> found.pairs.tolist(), found.objective
     ([[0, 1], [1, 0]], 3)
     """
-    # A small problem takes microseconds, so the usual argument skips the conversions.
-    kind = (
-        type(cost) is np.ndarray and cost.ndim == 2 and cost.flags.aligned and KINDS.get(cost.dtype)
-    )
-    if not kind:
-        cost, kind = _convert.matrix(cost, "cost")
-    return _homolog.assign(cost, kind, bool(maximize), max_cost)
+    # A small problem takes a microsecond, so the usual arguments skip the conversions.
+    if type(cost) is ndarray:
+        if (found := assign_tiny(cost, bool(maximize), max_cost)) is not None:
+            return found
+        if cost.ndim == 2 and cost.flags.aligned and (kind := KINDS.get(cost.dtype)):
+            return _homolog.assign(cost, kind, bool(maximize), max_cost)
+    return _homolog.assign(*_convert.matrix(cost, "cost"), bool(maximize), max_cost)
 
 
 def assign_batch(

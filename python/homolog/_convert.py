@@ -82,11 +82,15 @@ def matrix(value: Any, argument: str, *, real: bool = False) -> tuple[Matrix, st
         return dense, KINDS[dense.dtype]
     if len(value.shape) != 2:
         raise InputError(f"{argument}: it has the shape {value.shape}; give 2 dimensions")
-    entries = value.tocoo(copy=True)
-    entries.sum_duplicates()
-    values = array(entries.data, argument, 1, real=real)
-    rows, columns = entries.row.astype(np.uint64), entries.col.astype(np.uint64)
-    return (entries.shape, rows, columns, values), KINDS[values.dtype]
+    if getattr(value, "format", None) == "csr" and value.has_canonical_format:
+        rows = np.arange(value.shape[0], dtype=np.uint64).repeat(np.diff(value.indptr))
+        columns, values = value.indices[: len(rows)], value.data[: len(rows)]
+    else:
+        entries = value.tocoo(copy=True)
+        entries.sum_duplicates()
+        rows, columns, values = entries.row.astype(np.uint64), entries.col, entries.data
+    values = array(values, argument, 1, real=real)
+    return (value.shape, rows, columns.astype(np.uint64), values), KINDS[values.dtype]
 
 
 def is_record(source: object) -> bool:

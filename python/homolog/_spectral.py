@@ -7,6 +7,7 @@ belongs to node k, whose name is `graph.names[k]`.
 import math
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,8 +30,16 @@ class _Usual(float):
 _USUAL = _Usual(2.0)
 
 
+#: A graph is usually filtered many times, so each keeps its last Laplacian.
+_OPERATORS: WeakKeyDictionary[Graph, tuple[object, Operator]] = WeakKeyDictionary()
+
+
 def _operator(graph: Any, kind: Kind, lambda_max: float | None) -> Operator:
-    return Operator(Graph(graph)._parts, kind, lambda_max, lambda_max is _USUAL)
+    graph = graph if isinstance(graph, Graph) else Graph(graph)
+    wanted, last = (kind, lambda_max, lambda_max is _USUAL), _OPERATORS.get(graph)
+    if last is None or last[0] != wanted:
+        last = _OPERATORS[graph] = wanted, Operator(graph._parts, *wanted)
+    return last[1]
 
 
 def signals(x: ArrayLike, argument: str = "x") -> tuple[Singles, int]:

@@ -32,6 +32,7 @@ impl<'a, T: Real> Costs<'a, T> {
     pub fn new(values: &'a [T], columns: usize, factor: f64, end: &'a mut Vec<T>) -> Self {
         let end_from = values.len().saturating_sub(padded(columns));
         end.clear();
+        end.reserve(padded(columns) + 8);
         end.extend_from_slice(&values[end_from..]);
         end.extend_from_slice(&[T::ZERO; 8]);
         Self { values, end, end_from, rows: values.len() / columns, columns, factor }

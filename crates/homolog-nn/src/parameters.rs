@@ -1,7 +1,7 @@
 //! A model's named tensors.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use burn::tensor::activation::{gelu, relu};
 use homolog_core::{Control, Error, Result};
@@ -23,13 +23,38 @@ pub struct Parameters {
     pub(crate) matrices: BTreeMap<String, Matrix>,
     /// Their copy on the GPU, made when it is first needed.
     twin: Arc<OnceLock<Parameters>>,
+    packed: Arc<Packed>,
+}
+
+/// Perceptrons as the fused kernel takes them. One is kept from its second use on, so that a single run needs no
+/// more memory.
+#[derive(Default)]
+struct Packed(Mutex<BTreeMap<String, Option<Arc<[Layer]>>>>);
+
+impl Packed {
+    fn get(&self, name: &str, pack: impl FnOnce() -> Arc<[Layer]>) -> Arc<[Layer]> {
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let earlier = known().get(name).cloned();
+        let is_used = earlier.is_some();
+        earlier.flatten().unwrap_or_else(|| {
+            let layers = pack();
+            known().insert(name.into(), is_used.then(|| layers.clone()));
+            layers
+        })
+    }
+}
+
+impl std::fmt::Debug for Packed {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("Packed")
+    }
 }
 
 const NORM: [&str; 4] = ["weight", "bias", "running_mean", "running_var"];
 
 impl Parameters {
     pub(crate) fn new(shapes: Shapes, matrices: BTreeMap<String, Matrix>) -> Self {
-        Self { shapes, matrices, twin: Arc::default() }
+        Self { shapes, matrices, twin: Arc::default(), packed: Arc::default() }
     }
 
     fn mapped(&self, change: impl Fn(Matrix) -> Matrix) -> Self {
@@ -178,7 +203,7 @@ impl Parameters {
                 self.linear(name, gelu(centred / spread * gain + shift))
             });
         }
-        let layers =
+        let layers = self.packed.get(name, || {
             homolog_kernels::blocks::map(names.iter().enumerate().collect(), |(k, name)| {
                 let activation = match norm(name) {
                     _ if k + 1 == names.len() => Activation::Identity,
@@ -189,7 +214,9 @@ impl Parameters {
                 };
                 let [weight, bias] = self.layer(name).map(Values::of);
                 Layer::new(weight.slice(), bias.slice(), activation)
-            });
+            })
+            .into()
+        });
         let (rows, inputs) = (inputs[0].dims()[0], inputs.map(Values::of));
         let out = perceptron(&inputs.each_ref().map(Values::rows), &layers);
         let columns = out.len() / rows;
@@ -222,7 +249,7 @@ impl Parameters {
 
     /// Changes one tensor in place.
     pub(crate) fn update(&mut self, name: &str, change: impl FnOnce(&mut [f32])) {
-        self.twin = Arc::default();
+        (self.twin, self.packed) = Default::default();
         if let Some((name, matrix)) = self.matrices.remove_entry(name) {
             let mut values = Values::of(matrix);
             change(values.slice_mut());

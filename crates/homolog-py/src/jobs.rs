@@ -2,18 +2,21 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use homolog::ndarray::Array2;
 use homolog::{
-    AssignOptions, Cost, MatchOptions, Priors, QapOptions, QapTerms, Real, SinkhornOptions,
-    leave_out_one_sided,
+    AssignOptions, Control, Cost, MatchOptions, Priors, QapOptions, QapTerms, Real,
+    SinkhornOptions, leave_out_one_sided,
 };
 use numpy::{
     Element, IntoPyArray, PyArray2, PyArray3, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 
 use crate::convert::{self, scores};
+use crate::errors::exception;
 use crate::graph::{Parts, PointSet};
 use crate::matching::{Matching, Names, Subject};
 use crate::runner::{LONG, run};
@@ -120,12 +123,34 @@ pub fn assign(
         if let Ok(array) = cost.cast::<PyArray2<T>>() {
             let array = array.try_readonly()?;
             let view = array.as_array();
-            return run(cost.py(), view.len(), |control| homolog::assign(view, &options, control));
+            let size = if homolog::assigns_at_once(view) { 0 } else { LONG };
+            return run(cost.py(), size, |control| homolog::assign(view, &options, control));
         }
         let scores = scores::<T>(cost)?;
         run(cost.py(), LONG, |control| homolog::assign_scores(&scores, &options, control))
     }
     Ok(for_type!(kind, typed(cost, AssignOptions { maximize, max_cost }))?.into())
+}
+
+/// `assign` for a tiny array of doubles, where even releasing the GIL would show. `None` for anything else.
+#[pyfunction]
+pub fn assign_tiny(
+    cost: &Bound<PyAny>,
+    maximize: bool,
+    max_cost: Option<f64>,
+) -> PyResult<Option<Matching>> {
+    static CONTROL: LazyLock<Control> = LazyLock::new(Control::default);
+    let array = cost
+        .cast_exact::<PyArray2<f64>>()
+        .ok()
+        .filter(|array| array.len() <= 1024 && array.is_aligned());
+    let Some(array) = array else { return Ok(None) };
+    let found = homolog::assign(
+        array.try_readonly()?.as_array(),
+        &AssignOptions { maximize, max_cost },
+        &CONTROL,
+    );
+    Ok(Some(found.map_err(exception)?.into()))
 }
 
 /// `costs` is one array of three dimensions, or a list of arrays.

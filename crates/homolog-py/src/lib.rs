@@ -31,8 +31,8 @@ mod _homolog {
     use crate::graph::{Parts, PointSet, edge_columns, is_category_name, is_collection};
     #[pymodule_export]
     use crate::jobs::{
-        assign, assign_batch, match_graphs, match_points, qap, qap_affinity, qap_file, run_command,
-        sinkhorn,
+        assign, assign_batch, assign_tiny, match_graphs, match_points, qap, qap_affinity, qap_file,
+        run_command, sinkhorn,
     };
     #[pymodule_export]
     use crate::matching::Matching;

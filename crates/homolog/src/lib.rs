@@ -38,7 +38,9 @@ pub use files::{
 pub use homolog_core::align::{
     MatchOptions, PointMatching, Priors, Transform, match_graphs, match_points, shared_edges,
 };
-pub use homolog_core::assignment::{AssignOptions, Cost, assign, assign_batch, assign_scores};
+pub use homolog_core::assignment::{
+    AssignOptions, Cost, assign, assign_batch, assign_scores, is_quick as assigns_at_once,
+};
 pub use homolog_core::edit::{self, distance, distances};
 pub use homolog_core::many::{
     ManyMatching, ManyProblem, match_many, match_many_costs, match_many_points,

@@ -231,3 +231,23 @@ pub(super) fn search(points: [&Points; 2], spacing: f64, control: &Control) -> R
     }
     Ok(best)
 }
+
+/// For centred sets of which one may be a whole copy of the other: pairs off the points that stand out by their distance
+/// from the centre.
+pub(super) fn by_radii(points: [&Points; 2], spacing: f64) -> Fit {
+    let origin = vec![0.0; points[0].dimension()];
+    let [left, right] = points.map(|set| {
+        let mut radii: Vec<_> =
+            (0..set.len()).map(|k| (set.squared_distance(k, &origin).sqrt(), k)).collect();
+        radii.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        radii
+    });
+    let gap = |rank: usize| {
+        (left[rank].0 - left[rank - 1].0)
+            .min(left.get(rank + 1).map_or(f64::INFINITY, |next| next.0 - left[rank].0))
+    };
+    let mut ranks: Vec<usize> = (1..left.len()).collect();
+    ranks.sort_by(|&a, &b| gap(b).total_cmp(&gap(a)));
+    let pairs = ranks.iter().take(origin.len() + 3).map(|&rank| [left[rank].1, right[rank].1]);
+    spread(points, points.map(Tree::new).each_ref(), pairs.collect(), spacing)
+}

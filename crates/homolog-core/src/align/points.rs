@@ -111,6 +111,32 @@ fn match_clouds(
     }))
 }
 
+/// The answer if one set is plainly a moved copy of the other, without symmetry.
+fn match_copy(points: [&Points; 2], control: &Control) -> Result<Option<Matching>> {
+    let evidence = Evidence::new(points.map(Points::len), &Default::default(), None);
+    let geometry = Geometry::new(points, &evidence);
+    let fit = frames::by_radii(points, geometry.spacing);
+    if fit.score.is_nan()
+        || fit.score < 0.9
+        || !symmetries(points[1], 0.4 * geometry.spacing).is_empty()
+    {
+        return Ok(None);
+    }
+    let (partners, chances) = geometry.refine_nearby(&fit.transform, control)?;
+    let report = Report {
+        objective: Objective::Real(0.0),
+        status: Status::Converged,
+        iterations: 1,
+        method: Method::Auto.name(),
+    };
+    let pairs = pairs_of(&partners).collect();
+    Ok(chances.iter().all(|&chance| chance > 0.9).then_some(Matching {
+        pairs,
+        confidence: Some(chances),
+        report,
+    }))
+}
+
 /// The left set is no larger than the right.
 fn match_normalised(
     points: [&Points; 2],
@@ -121,6 +147,16 @@ fn match_normalised(
     let pairs = shape[0] as f64 * shape[1] as f64;
     let is_plain =
         options.method == Method::Auto && points.iter().all(|set| set.attributes.is_empty());
+    // Among fewer points, a close fit could be chance.
+    if is_plain
+        && shape[0] == shape[1]
+        && shape[0] >= 6 * points[0].dimension()
+        && (2..=3).contains(&points[0].dimension())
+        && pairs <= MOST_DENSE
+        && let Some(matching) = match_copy(points, control)?
+    {
+        return Ok(matching);
+    }
     if is_plain
         && pairs > MOST_DENSE
         && let Some(matching) = match_clouds(points, options, control)?

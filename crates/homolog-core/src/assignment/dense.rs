@@ -6,12 +6,15 @@ use homolog_kernels::{Real, blocks};
 use super::auction;
 use super::duals::Duals;
 use super::search::{Candidates, Search};
-use super::shortlists::Shortlists;
+use super::shortlists::{Shortlists, height};
 use crate::matching::{NONE, pairs_of};
 use crate::{Control, Result, statistics};
 
 /// Below this many columns, a vector scan of whole rows beats lists and a heap.
 const SHORTLISTS_FROM: usize = 400;
+
+/// A matrix of this many entries stays in the cache, where one more pass over it is cheap.
+const CACHED: usize = 1 << 20;
 
 /// Scratch that a batch reuses.
 #[derive(Default)]
@@ -36,6 +39,14 @@ impl Workspace {
             self.claim_best_columns(costs, limit.unwrap_or(f64::INFINITY));
             return self.finish(costs, 0, limit, control);
         }
+        // Among many spare columns, most rows get their best one, and the rest a short path.
+        if costs.columns >= 2 * costs.rows && costs.rows * costs.columns <= CACHED {
+            self.claim_best_columns(costs, limit.unwrap_or(f64::INFINITY));
+            if pairs_of(&self.duals.partners).count() >= costs.rows * 3 / 4 {
+                return self.finish(costs, 0, limit, control);
+            }
+            self.start(costs, square);
+        }
         let mut lists = Shortlists::new(costs, &self.duals.prices);
         if square && self.needs_auction(&lists) {
             let spread = price_spread(&lists, &self.duals);
@@ -58,7 +69,7 @@ impl Workspace {
         }
         let minima = &mut self.duals.prices;
         minima.fill(f64::INFINITY);
-        let height = blocks::rows_per_block(costs.rows, costs.columns);
+        let height = height(costs);
         if height >= costs.rows {
             costs.column_minima(0..costs.rows, minima);
         } else {

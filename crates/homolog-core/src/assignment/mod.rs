@@ -12,8 +12,10 @@ mod shortlists;
 mod sparse;
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use homolog_kernels::assignment::Costs;
+use homolog_kernels::memory::on_huge_pages;
 use homolog_kernels::{Real, blocks, scan};
 use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
@@ -22,6 +24,7 @@ use crate::error::require;
 use crate::matching::{NONE, inverse, pairs_of};
 use crate::{Control, Error, Matching, Objective, Report, Result, Scores, Status, Support, memory};
 use dense::Workspace;
+use shortlists::ONE_THREAD_UP_TO;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -118,8 +121,22 @@ pub fn assign<T: Cost>(
     options: &AssignOptions,
     control: &Control,
 ) -> Result<Matching> {
-    let partners = T::solve_dense(cost, options, &mut Scratch::default(), control)?;
+    thread_local! {
+        /// Allocating it would take as long as a small problem does.
+        static LAST: Cell<Workspace> = Cell::default();
+    }
+    let mut scratch = Scratch { workspace: LAST.take(), end: Vec::new() };
+    let partners = T::solve_dense(cost, options, &mut scratch, control)?;
+    if is_quick(cost) {
+        LAST.set(scratch.workspace);
+    }
     Ok(optimal(&partners, |pair| cost[pair]))
+}
+
+/// Whether [`assign`] is done within a moment, and on the calling thread alone.
+pub fn is_quick<T>(cost: ArrayView2<T>) -> bool {
+    let is_copied = cost.nrows() > cost.ncols() || !cost.is_standard_layout();
+    cost.len() < if is_copied { blocks::PARALLEL_FROM } else { ONE_THREAD_UP_TO }
 }
 
 /// [`assign`] for scores in either form. Absent pairs are forbidden.
@@ -260,7 +277,7 @@ pub(crate) fn checked_magnitude<T: Real>(
     index: impl Fn(usize) -> [usize; 2],
 ) -> Result<f64> {
     let magnitude = |part: &[T]| scan::finite_magnitude(part, options.sign());
-    let largest = if values.len() <= 2 * blocks::PARALLEL_FROM {
+    let largest = if values.len() <= ONE_THREAD_UP_TO {
         magnitude(values)
     } else {
         let parts = blocks::map(values.chunks(blocks::PARALLEL_FROM).collect(), magnitude);
@@ -303,10 +320,18 @@ fn sparse_real<T: Real>(
 }
 
 /// The integers as floats, if every sum that a search forms is then exact.
-fn exact_floats<T: Copy + Into<i128>>(values: &[T], side: usize) -> Option<Vec<f64>> {
-    let ceiling = (1i128 << 46) / side.max(1) as i128;
-    let small = values.iter().all(|&value| value.into().abs() < ceiling);
-    small.then(|| values.iter().map(|&value| value.into() as i64 as f64).collect())
+fn exact_floats<T: Copy + Sync + Into<i128>>(values: &[T], side: usize) -> Option<Vec<f64>> {
+    let mut floats = on_huge_pages(vec![0.0; values.len()]);
+    let parts = floats.chunks_mut(ONE_THREAD_UP_TO).zip(values.chunks(ONE_THREAD_UP_TO));
+    let largest = blocks::map(parts.collect(), |(floats, values)| {
+        let mut bits = 0;
+        for (float, &value) in floats.iter_mut().zip(values) {
+            (*float, bits) =
+                (value.into() as i64 as f64, bits | value.into().unsigned_abs() as u64);
+        }
+        bits
+    });
+    largest.into_iter().all(|bits| bits < (1 << 46) / side.max(1) as u64).then_some(floats)
 }
 
 fn sparse_integer<T: Copy + Into<i128>>(
@@ -352,14 +377,19 @@ macro_rules! impl_cost {
             fn solve_dense(
                 cost: ArrayView2<Self>,
                 options: &AssignOptions,
-                _: &mut Scratch<Self>,
+                scratch: &mut Scratch<Self>,
                 control: &Control,
             ) -> Result<Vec<u32>> {
                 check_size(cost.dim(), 16)?;
                 let values: Cow<[Self]> = crate::layout::row_major(cost);
                 let floats = exact_floats(&values, cost.nrows().min(cost.ncols()));
                 match floats.and_then(|floats| Array2::from_shape_vec(cost.dim(), floats).ok()) {
-                    Some(cost) => dense_real(cost.view(), options, 1.0, &mut Scratch::default(), control),
+                    Some(cost) => {
+                        let mut own = Scratch { workspace: std::mem::take(&mut scratch.workspace), end: Vec::new() };
+                        let partners = dense_real(cost.view(), options, 1.0, &mut own, control);
+                        scratch.workspace = own.workspace;
+                        partners
+                    }
                     None => {
                         let support = Support::dense(cost.nrows(), cost.ncols());
                         sparse_integer(&support, &values, options, control)

@@ -10,6 +10,14 @@ use super::search::Candidates;
 
 /// The least length of a list.
 const LENGTH: usize = 18;
+/// A matrix of up to this many entries is read faster than a second thread wakes.
+pub(super) const ONE_THREAD_UP_TO: usize = 2 * blocks::PARALLEL_FROM;
+
+/// The rows of each task.
+pub(super) fn height<T>(costs: &Costs<T>) -> usize {
+    let is_small = costs.rows * costs.columns <= ONE_THREAD_UP_TO;
+    if is_small { costs.rows } else { blocks::rows_per_block(costs.rows, costs.columns) }
+}
 
 pub(super) struct Shortlists<'a, T> {
     costs: &'a Costs<'a, T>,
@@ -21,7 +29,7 @@ pub(super) struct Shortlists<'a, T> {
 impl<'a, T: Real> Shortlists<'a, T> {
     pub fn new(costs: &'a Costs<'a, T>, prices: &[f64]) -> Self {
         let rows: Vec<usize> = (0..costs.rows).collect();
-        let height = blocks::rows_per_block(costs.rows, costs.columns);
+        let height = height(costs);
         let lists = blocks::map(rows.chunks(height).collect(), |rows| {
             let list = |&row| {
                 let mut list = Vec::with_capacity(LENGTH + 12);

@@ -1,5 +1,7 @@
 //! From a list of edges to sorted rows of arcs, in time and memory linear in the edges.
 
+use std::ops::Range;
+
 use homolog_kernels::blocks;
 use homolog_kernels::memory::on_huge_pages;
 
@@ -43,15 +45,22 @@ impl Arc for u64 {
     }
 }
 
+/// The nodes of each task, for work on so many arcs.
+fn runs(node_count: usize, arcs: usize) -> Vec<Range<usize>> {
+    let step = node_count.div_ceil((arcs / blocks::PARALLEL_FROM).max(1)).max(1);
+    (0..node_count).step_by(step).map(|first| first..node_count.min(first + step)).collect()
+}
+
 /// Each node's arcs, in order.
 fn rows<A: Arc>(node_count: usize, edges: impl Iterator<Item = [u32; 2]> + Clone) -> Grouped<A> {
     let mut rows = Grouped::new(
         node_count,
         edges.enumerate().map(|(edge, [u, v])| (u as usize, A::new(v, edge as u32))),
     );
-    let (mut rest, mut tasks) = (&mut rows.values[..], Vec::new());
-    for first in (0..node_count).step_by(1 << 14) {
-        let offsets = &rows.offsets[first..=node_count.min(first + (1 << 14))];
+    let (runs, mut rest, mut tasks) =
+        (runs(node_count, rows.values.len()), &mut rows.values[..], Vec::new());
+    for run in runs {
+        let offsets = &rows.offsets[run.start..=run.end];
         tasks.push((
             offsets,
             rest.split_off_mut(..offsets[offsets.len() - 1] - offsets[0]).unwrap_or_default(),
@@ -166,36 +175,72 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// The graph whose rows `fill` writes, with at most `size` arcs.
+    /// The graph whose rows `fill` appends. Its rows before a node have at most `room` arcs.
     fn graph<A: Arc>(
         &self,
         directed: bool,
-        size: usize,
-        fill: impl Fn(usize, &mut Vec<A>) -> Result<()>,
+        room: impl Fn(usize) -> usize,
+        fill: impl Fn(usize, &mut Vec<A>) -> Result<()> + Sync,
     ) -> Result<Graph> {
-        let (mut offsets, mut row, mut edges) =
-            (Vec::with_capacity(self.parts.node_count + 1), Vec::new(), Vec::new());
-        let mut targets = on_huge_pages(Vec::with_capacity(size));
-        let mut weights = self.weights.as_ref().map(|_| on_huge_pages(Vec::with_capacity(size)));
-        offsets.push(0);
-        for u in 0..self.parts.node_count {
-            row.clear();
-            fill(u, &mut row)?;
-            if let Some(weights) = &mut weights {
-                let first = weights.len();
-                weights.extend(row.iter().map(|arc| self.weight(arc.edge())));
-                if weights[first..].contains(&0.0) {
-                    row.retain(|arc| self.weight(arc.edge()) != 0.0);
-                    weights.splice(first.., row.iter().map(|arc| self.weight(arc.edge())));
+        let (n, size) = (self.parts.node_count, room(self.parts.node_count));
+        let has_zeros = self.weights.as_ref().is_some_and(|weights| weights.contains(&0.0));
+        let (mut offsets, mut targets) = (vec![0; n + 1], on_huge_pages(vec![0; size]));
+        let mut weights = on_huge_pages(vec![0.0; if self.weights.is_some() { size } else { 0 }]);
+        let mut edges = vec![0; if self.parts.edge_attributes.is_empty() { 0 } else { size }];
+        let mut rest = (&mut offsets[1..], &mut targets[..], &mut weights[..], &mut edges[..]);
+        let tasks = runs(n, size).into_iter().map(|run| {
+            let own = ..room(run.end) - room(run.start);
+            let ends = rest.0.split_off_mut(..run.len()).unwrap_or_default();
+            (
+                run,
+                ends,
+                rest.1.split_off_mut(own),
+                rest.2.split_off_mut(own),
+                rest.3.split_off_mut(own),
+            )
+        });
+        let counts = blocks::map_in_order(
+            tasks.collect(),
+            Vec::new,
+            |arcs, (run, ends, targets, weights, edges)| {
+                arcs.clear();
+                for (u, end) in run.zip(ends) {
+                    let first = arcs.len();
+                    fill(u, arcs)?;
+                    if has_zeros {
+                        arcs.extract_if(first.., |arc| self.weight(arc.edge()) == 0.0)
+                            .for_each(drop);
+                    }
+                    *end = arcs.len();
                 }
-            }
-            targets.extend(row.iter().map(|arc| arc.target()));
-            if !self.parts.edge_attributes.is_empty() {
-                edges.extend(row.iter().map(|arc| arc.edge() as usize));
-            }
-            offsets.push(targets.len());
+                targets
+                    .unwrap_or_default()
+                    .iter_mut()
+                    .zip(&*arcs)
+                    .for_each(|(out, arc)| *out = arc.target());
+                weights
+                    .unwrap_or_default()
+                    .iter_mut()
+                    .zip(&*arcs)
+                    .for_each(|(out, arc)| *out = self.weight(arc.edge()));
+                edges
+                    .unwrap_or_default()
+                    .iter_mut()
+                    .zip(&*arcs)
+                    .for_each(|(out, arc)| *out = arc.edge());
+                Ok(arcs.len())
+            },
+        );
+        let mut spans = Vec::new();
+        for (run, count) in runs(n, size).into_iter().zip(counts) {
+            let before = offsets[run.start];
+            spans.push(room(run.start)..room(run.start) + count?);
+            offsets[run.start + 1..=run.end].iter_mut().for_each(|end| *end += before);
         }
-        let select = |attribute: &Attribute| attribute.select(edges.iter().copied());
+        let (targets, edges) = (joined(targets, &spans), joined(edges, &spans));
+        let weights = self.weights.as_ref().map(|_| joined(weights, &spans));
+        let select =
+            |attribute: &Attribute| attribute.select(edges.iter().map(|&edge| edge as usize));
         let (node_attributes, arc_attributes) = (
             self.parts.node_attributes.clone(),
             self.parts.edge_attributes.iter().map(select).collect(),
@@ -238,7 +283,7 @@ impl Builder<'_> {
                 row.extend_from_slice(rows.of(u));
                 Ok(())
             };
-            self.graph(true, size, copy)
+            self.graph(true, |u| rows.offsets[u], copy)
                 .map(|graph| Graph { repeated_edges: given - size, ..graph })
         };
         if self.parts.directed == Some(true) {
@@ -257,17 +302,20 @@ impl Builder<'_> {
             (reverse(), open())
         };
         if self.parts.directed.is_none() && !self.is_plain() {
-            let (mut is_contradicted, mut row) = (false, Vec::new());
-            for u in 0..n {
-                let compare = |[own, other]: [A; 2]| {
-                    is_contradicted |= differ(self.weight(own.edge()), self.weight(other.edge()))
-                        || !self.same_attributes(own.edge(), other.edge());
-                    Ok(own)
-                };
-                row.clear();
-                unite([rows.of(u), reversed.of(u)], compare, &mut row)?;
-            }
-            if is_contradicted {
+            let contradicts = |run: Range<usize>| {
+                let (mut found, mut row) = (false, Vec::new());
+                for u in run {
+                    let compare = |[own, other]: [A; 2]| {
+                        found |= differ(self.weight(own.edge()), self.weight(other.edge()))
+                            || !self.same_attributes(own.edge(), other.edge());
+                        Ok(own)
+                    };
+                    row.clear();
+                    _ = unite([rows.of(u), reversed.of(u)], compare, &mut row);
+                }
+                found
+            };
+            if blocks::map(runs(n, size), contradicts).contains(&true) {
                 return Ok((open?.map_or_else(as_directed, Ok)?, None));
             }
         }
@@ -279,11 +327,31 @@ impl Builder<'_> {
             };
             unite([rows.of(u), reversed.of(u)], heavier, row)
         };
-        Ok((Graph { repeated_edges: given - size, ..self.graph(false, 2 * size, fill)? }, open?))
+        Ok((
+            Graph {
+                repeated_edges: given - size,
+                ..self.graph(false, |u| rows.offsets[u] + reversed.offsets[u], fill)?
+            },
+            open?,
+        ))
     }
 }
 
-/// Writes the union of two sorted rows. `both` picks among two arcs to one target.
+/// Only these spans of the values, if there are any.
+fn joined<T: Copy>(mut values: Vec<T>, spans: &[Range<usize>]) -> Vec<T> {
+    let mut kept = 0;
+    for span in spans.iter().take(if values.is_empty() { 0 } else { usize::MAX }) {
+        if span.start > kept {
+            values.copy_within(span.clone(), kept);
+        }
+        kept += span.len();
+    }
+    values.truncate(kept);
+    values.shrink_to_fit();
+    values
+}
+
+/// Appends the union of two sorted rows. `both` picks among two arcs to one target.
 #[inline]
 fn unite<A: Arc>(
     [own, other]: [&[A]; 2],

@@ -7,7 +7,7 @@ mod kernel;
 mod newton;
 mod unrolled;
 
-use homolog_kernels::Real;
+use homolog_kernels::{Real, blocks};
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
@@ -185,10 +185,16 @@ fn finish<W: Real, T>(
 }
 
 fn default_reg<T: Real>(cost: &[T]) -> f64 {
-    let finite =
-        || cost.iter().map(|value| value.to_f64() / 20.0).filter(|value| value.is_finite());
-    let range = finite().reduce(f64::max).zip(finite().reduce(f64::min));
-    statistics::unit(range.map(|(high, low)| high - low))
+    let widened = |[low, high]: [f64; 2], [least, most]: [f64; 2]| {
+        [if least < low { least } else { low }, if most > high { most } else { high }]
+    };
+    let none = [f64::INFINITY, f64::NEG_INFINITY];
+    let parts = blocks::map(cost.chunks(blocks::PARALLEL_FROM).collect(), |part| {
+        let finite = part.iter().map(|value| value.to_f64()).filter(|value| value.is_finite());
+        finite.map(|value| [value; 2]).fold(none, widened)
+    });
+    let [low, high] = parts.into_iter().fold(none, widened);
+    statistics::unit((low <= high).then_some(high / 20.0 - low / 20.0))
 }
 
 /// The marginals in a unit that makes the mean column's mass about one, and that unit.

@@ -144,6 +144,19 @@ fn leading_digits(bytes: &[u8]) -> (usize, u64) {
     (count as usize, fours.wrapping_mul(10_000).wrapping_add(fours >> 32) & 0xffff_ffff)
 }
 
+/// The value of a cell of up to seven digits on each side of a point, from its leading digits. Both the dividend and the
+/// divisor are exact, so it is rounded as `parse` rounds it.
+#[inline(always)]
+fn short_decimal(bytes: &[u8], length: usize, (digits, whole): (usize, u64)) -> Option<f64> {
+    const TENS: [u64; 8] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000];
+    if digits == length {
+        return Some(whole as f64);
+    }
+    let (places, part) = leading_digits(bytes[digits..].strip_prefix(b".")?);
+    (places > 0 && digits + 1 + places == length)
+        .then(|| (whole * TENS[places] + part) as f64 / TENS[places] as f64)
+}
+
 impl Format {
     fn rows(&self, block: &[u8]) -> Option<Rows> {
         let (mut edges, mut weights, mut at) =
@@ -171,13 +184,9 @@ impl Format {
                 {
                     return None;
                 } else if Some(column) == self.roles.weight {
-                    weights.push(
-                        std::str::from_utf8(cell)
-                            .ok()?
-                            .parse::<f64>()
-                            .ok()
-                            .filter(|weight| weight.is_finite())?,
-                    );
+                    let plain = short_decimal(&block[start..], cell.len(), (digits, number));
+                    let any = || std::str::from_utf8(cell).ok()?.parse::<f64>().ok();
+                    weights.push(plain.or_else(any).filter(|weight| weight.is_finite())?);
                 } else if let Some(end) = self.roles.ends.iter().position(|&end| end == column) {
                     let key = match cell.len() {
                         8.. => self.hasher.hash_one(cell) | 1 << 63,
@@ -312,6 +321,30 @@ pub(super) fn read(path: &Path, options: &TableOptions) -> Option<(GraphFile, Ve
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn short_decimals_equal_the_general_parser() {
+        let value = |cell: &str| {
+            short_decimal(
+                format!("{cell}\n").as_bytes(),
+                cell.len(),
+                leading_digits(cell.as_bytes()),
+            )
+        };
+        for k in 1..20_000u64 {
+            let cell = format!(
+                "{}.{:02$}",
+                k.pow(3) % 10u64.pow(k as u32 % 8),
+                k.pow(4) % 9_999_991,
+                k as usize % 8
+            );
+            assert_eq!(value(&cell), cell.parse().ok());
+        }
+        assert_eq!(
+            ["12", "1.", "1.5e3", "-1", "12345678", "1.12345678"].map(value),
+            [Some(12.0), None, None, None, None, None]
+        );
+    }
 
     #[test]
     fn equals_the_table_reader_or_leaves_the_file_to_it() {
