@@ -80,6 +80,9 @@ fn only_contradicting_weights_make_a_list_directed() {
 fn a_square_of_numbers_is_an_adjacency_table() {
     let ring = graph("0,1,0,1\n1,0,1,0\n0,1,0,1\n1,0,1,0\n").unwrap();
     assert_eq!((ring.node_count(), ring.edge_count(), ring.is_directed()), (4, 4, false));
+    let path = graph(",A,B,C\nA,0,1,0\nB,1,0,1\nC,0,1,0\n").unwrap();
+    assert_eq!((path.names().unwrap().concat(), path.edge_count()), ("ABC".into(), 2));
+    assert_eq!(graph(",a,b,c\nA,0,1,0\nB,1,0,1\nC,0,1,0\n"), Ok(path));
 }
 
 #[test]
@@ -95,7 +98,9 @@ fn faults_are_named_with_their_line() {
         ("a b 1,5\nb c 2,5\n", "--delimiter"),
         ("a,b\n#b,c\n", "comment or a name"),
         ("0,1,0,1\n1,0,1,0\n0,1,0,1\n", "no header"),
-        (",a,b\na,0,1\nb,1,0\n", "adjacency table"),
+        (",a,b,c,note\na,0,1,0,x\nb,1,0,1,y\nc,0,1,0,z\n", "adjacency table"),
+        (",a,b,c\nx,0,1,0\ny,1,0,1\nz,0,1,0\n", "adjacency table"),
+        ("source,target,weight\na,,1.5\nb,,2\n", "only one column besides \"weight\""),
     ] {
         let found = graph(content).err().unwrap_or_default();
         assert!(found.contains(message), "{content:?} gave {found:?}");

@@ -8,6 +8,16 @@ use crate::table::header::{SOURCES, TARGETS, WEIGHTS, looks_numeric, stem};
 use crate::table::{Table, TableOptions};
 use crate::{Error, Result};
 
+/// Gives a column its row's spelling, where they differ in letter case alone and no other row could be meant.
+fn respell(columns: &mut [String], rows: &[&str]) {
+    let folded = Names::new(&rows.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>());
+    for column in columns.iter_mut().filter(|_| folded.is_distinct()) {
+        if let Some(row) = folded.find(&column.to_lowercase()) {
+            rows[row].clone_into(column);
+        }
+    }
+}
+
 /// `None` if the table is not one.
 pub(super) fn read(table: &Table, options: &TableOptions) -> Result<Option<GraphFile>> {
     let (mut rows, width) = (table.rows(), table.width());
@@ -34,19 +44,27 @@ pub(super) fn read(table: &Table, options: &TableOptions) -> Result<Option<Graph
     let (names, first): (Option<Vec<String>>, _) = match &header {
         _ if !options.columns.is_empty() || has_ends => return Ok(None),
         Some(header) if width > 1 && rows.len() <= width => {
-            let columns: Vec<String> =
+            let mut columns: Vec<String> =
                 header.iter().map(|name| crate::write::unguarded(name).into()).collect();
+            let down: Vec<&str> = rows.iter().filter_map(|row| table.name(row, 0).ok()).collect();
+            respell(&mut columns[1..], &down);
             let known = Names::new(&columns[1..]);
-            let named = rows
-                .iter()
-                .filter(|row| table.name(row, 0).is_ok_and(|name| known.find(name).is_some()))
-                .count();
+            let named = down.iter().filter(|name| known.find(name).is_some()).count();
+            let is_matrix = |count: usize| match 2 * named > count {
+                true => (1..width.min(count + 1)).all(|column| table.is_numeric(column)),
+                false => {
+                    columns[0].is_empty()
+                        && count + 1 == width
+                        && (down.is_empty() || !table.is_numeric(0))
+                        && is_numeric(1)
+                }
+            };
             match rows.len() {
                 count if count + 1 == width && named == count => (Some(columns[1..].into()), 1),
                 count if count == width && width > 3 && !has(WEIGHTS) && is_numeric(0) => {
                     (Some(columns), 0)
                 }
-                count if width > 3 && 2 * named > count && is_numeric(1) => {
+                count if width > 3 && count > 1 && is_matrix(count) => {
                     return Err(table.refusal(format!("this adjacency table has {count} rows and {} columns, with {named} names in common", width - 1), "give the same nodes along both edges, and check that the file is complete"));
                 }
                 _ => return Ok(None),

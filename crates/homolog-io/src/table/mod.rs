@@ -291,6 +291,17 @@ impl Table {
             named[1].or_else(|| self.take_first()),
             self.rows().first(),
         ) {
+            (Some(first), Some(second), Some(_))
+                if let Some(name) = [first, second]
+                    .map(|end| self.column_name(end))
+                    .into_iter()
+                    .find(|name| name.eq_ignore_ascii_case("weight")) =>
+            {
+                Err(self.refusal(
+                    format!("only one column besides {name:?} holds names"),
+                    "give two names in each row",
+                ))
+            }
             (Some(first), Some(second), _) => Ok([first, second]),
             (_, _, None) => Ok([0, 1]),
             (_, _, Some(row)) => Err(self.error(
