@@ -127,8 +127,8 @@ fn time(job: &str, files: &[PathBuf]) -> Outcome<f64> {
         "chebnet" => {
             let (model, x) = (ChebNet::load(&files[0])?, io::read_matrix(&files[1], tables)?);
             let x = x.numbers.into_reals();
-            let values: Vec<_> = x.values.iter().map(|&value| value as f32).collect();
-            let x = ArrayView3::from_shape((x.support.rows, x.support.columns, 1), &values)?;
+            let values: Vec<_> = x.values().iter().map(|&value| value as f32).collect();
+            let x = ArrayView3::from_shape((x.support().rows, x.support().columns, 1), &values)?;
             median_seconds(|| model.probabilities(Inputs::Signals(x), control))
         }
         _ => Err(format!("{job:?} is not a job").into()),
