@@ -163,9 +163,10 @@ def test_an_absent_gpu_is_refused(tmp_path):
         CIE(3, device="cuda")
 
 
-def test_a_large_batch_of_unequal_graphs(gpu):
-    graphs = [Graph(nx.gnm_random_graph(n, 2 * n, seed=n)) for n in (1500, 3, 700, 90, 65, 1)]
-    assert_same_gradients(GMN(width=4, rounds=1, structure=False), graphs, "aabbab")
+def test_gradients_over_thousands_of_rows(gpu):
+    graphs = [Graph(nx.gnm_random_graph(n, n, seed=n)) for n in (2100, 2301, 2200, 2400)]
+    model = GMN(width=4, out_features=4, rounds=1, structure=False, cross_attention=False)
+    assert_same_gradients(model, graphs, "aabb", batch_size=2)
 
 
 def test_the_command_trains_there(gpu, run, tmp_path):

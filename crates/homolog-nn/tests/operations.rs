@@ -225,3 +225,12 @@ fn contrast() {
         check(Contrast { blocks: blocks(), cross, distance, partners }, inputs, 1e-5, Some(1e-2));
     }
 }
+
+#[test]
+fn contrast_over_several_bands() {
+    let blocks =
+        Blocks::new([[3, 2], [2, 900], [4, 1], [2, 2], [1, 3], [5, 1], [2, 3]].into_iter());
+    let rows = blocks.nodes[0] + blocks.nodes[1];
+    let inputs = [random([rows, 3], 1.0, 0), random([rows, 2], 1.0, 1), random([1, 1], 1.0, 2)];
+    check(Contrast { blocks, cross: true, distance: true, partners: None }, inputs, 1e-4, None);
+}

@@ -46,12 +46,12 @@ fn multiply(
     let rows = a.shape(axis);
     let depth = a.shape(next);
     let columns = b.shape(next);
-    let across = (columns + TILE - 1) / TILE;
-    let down = (rows + TILE - 1) / TILE;
+    let across = columns.div_ceil(TILE);
+    let down = rows.div_ceil(TILE);
     let first_column = CUBE_POS % across * TILE;
     let first_row = CUBE_POS / across % down * TILE;
     let layer = CUBE_POS / (across * down);
-    let is_spare = layer >= (out.shape(0) - 1) * axis + 1;
+    let is_spare = layer > (out.shape(0) - 1) * axis;
     let x = UNIT_POS as usize % SIDE;
     let y = UNIT_POS as usize / SIDE;
     let a_start = layer * a.stride(0);
@@ -83,7 +83,7 @@ fn multiply(
         }
     }
     // Each round starts to load its terms, and meanwhile multiplies those of the round before.
-    for round in 0..(depth + SIDE - 1) / SIDE + 1 {
+    for round in 0..depth.div_ceil(SIDE) + 1 {
         let own = round * SIDE + x;
         let other = round * SIDE + b_term;
         #[unroll]
@@ -162,7 +162,7 @@ fn sum_in_logs(
     let mut top = f32::new(-3e38f32);
     let mut sum = 0.0f32;
     let mut values = Array::<f32>::new(SUMS);
-    for round in 0..(length + THREADS - 1) / THREADS {
+    for round in 0..length.div_ceil(THREADS) {
         let before = top;
         #[unroll]
         for k in 0..SUMS {
