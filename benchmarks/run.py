@@ -27,23 +27,26 @@ from timing import Table
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
 
-def machine() -> Table:
+def processor() -> str:
     info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    text = info.read_text() if info.exists() else ""
+    model = re.search(r"model name\s*: (.*)", text)
+    vectors = " with AVX-512" if "avx512f" in text else " with AVX2" if "avx2" in text else ""
+    return f"{model[1] if model else platform.machine()}{vectors}, {os.cpu_count()} cores"
+
+
+def versions() -> Table:
     packages = ", ".join(
         f"{name} {version(name)}"
         for name in ("numpy", "scipy", "lapx", "POT", "pygmtools", "torch")
         + ("transformers", "onnxruntime", "kornia", "opencv-python-headless", "faiss-cpu")
         + ("torch-geometric", "rustworkx", "pylibmgm", "pandas", "networkx", "pycolmap")
     )
-    return [
-        ["processor", "cores", "peers"],
-        [model[1] if model else platform.machine(), str(os.cpu_count()), packages],
-    ]
+    return [["peers"], [packages]]
 
 
 SECTIONS: list[Callable[[], Table]] = [
-    machine,
+    versions,
     linear.assignment,
     linear.sinkhorn,
     points.rrwm,
@@ -104,6 +107,7 @@ def main(names: list[str]) -> None:
         header, *rows = sections[name]()
         lines = [header, ["---"] + ["--:"] * (len(header) - 1), *rows]
         table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+        table += "" if name == "versions" else f"\n*{processor()}.*\n"
         print(table, flush=True)
         before, mark, rest = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
         draft = PAGE.with_suffix(".tmp")
