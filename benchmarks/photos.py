@@ -84,7 +84,9 @@ def photo_accuracy() -> Table:
         + ["pose AUC", "unrelated"]
     ]
     rows = [(True, "ratio"), (True, "AdaLAM"), (False, "AdaLAM")]
-    for by_opencv, name in rows + [(False, name) for name in ("ratio", "rrwm", "superglue")]:
+    for by_opencv, name in rows + [
+        (False, name) for name in ("ratio", "rrwm", "superglue", "auto")
+    ]:
         matcher, rng = adalam if name == "AdaLAM" else ours(name), np.random.default_rng(0)
         runs = [
             list(matched(pairs, matcher, count, by_opencv))
@@ -152,16 +154,16 @@ def photo_speed() -> Table:
     for count in (1024, 4096):
         works = (
             partial(match_all, matcher, count)
-            for matcher in (ours("rrwm"), ours("superglue"), adalam)
+            for matcher in (*map(ours, ("rrwm", "superglue", "auto")), adalam)
         )
         *mine, theirs = (seconds / len(pairs) for seconds in race(*works, rounds=3))
-        for name, seconds in zip(("rrwm", "superglue"), mine, strict=True):
+        for name, seconds in zip(("rrwm", "superglue", "auto"), mine, strict=True):
             add(f"{name}, {count:,} keypoints", "AdaLAM", seconds, theirs)
     paths = [DATA / "fountain" / f"000{k}.jpg" for k in (2, 5)]
     images = [grey(path) for path in paths]
-    wholes = (partial(homolog.match_images, *paths, matcher=m) for m in ("rrwm", "superglue"))
+    wholes = (partial(homolog.match_images, *paths, matcher=m) for m in ("rrwm", "auto"))
     *mine, theirs = race(*wholes, lambda: [opencv_sift(image) for image in images])
-    for name, seconds in zip(("rrwm", "superglue"), mine, strict=True):
+    for name, seconds in zip(("rrwm", "auto"), mine, strict=True):
         add(f"two fountain files to matches, {name}", "OpenCV's extraction alone", seconds, theirs)
     seconds, megabytes = min(run_command("match-images", *paths) for _ in range(5))
     return [

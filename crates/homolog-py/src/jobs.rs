@@ -132,25 +132,27 @@ pub fn assign(
     Ok(for_type!(kind, typed(cost, AssignOptions { maximize, max_cost }))?.into())
 }
 
-/// `assign` for a tiny array of doubles, where even releasing the GIL would show. `None` for anything else.
+/// `assign` for a tiny array of `f64` or `i64`, where even releasing the GIL would show. `None` for anything else.
 #[pyfunction]
 pub fn assign_tiny(
     cost: &Bound<PyAny>,
     maximize: bool,
     max_cost: Option<f64>,
 ) -> PyResult<Option<Matching>> {
-    static CONTROL: LazyLock<Control> = LazyLock::new(Control::default);
-    let array = cost
-        .cast_exact::<PyArray2<f64>>()
-        .ok()
-        .filter(|array| array.len() <= 1024 && array.is_aligned());
-    let Some(array) = array else { return Ok(None) };
-    let found = homolog::assign(
-        array.try_readonly()?.as_array(),
-        &AssignOptions { maximize, max_cost },
-        &CONTROL,
-    );
-    Ok(Some(found.map_err(exception)?.into()))
+    fn typed<T: Cost + Element>(
+        cost: &Bound<PyAny>,
+        options: &AssignOptions,
+    ) -> Option<PyResult<Matching>> {
+        static CONTROL: LazyLock<Control> = LazyLock::new(Control::default);
+        let array = cost
+            .cast_exact::<PyArray2<T>>()
+            .ok()
+            .filter(|array| array.len() <= 1024 && array.is_aligned())?;
+        let found = homolog::assign(array.try_readonly().ok()?.as_array(), options, &CONTROL);
+        Some(found.map(Matching::from).map_err(exception))
+    }
+    let options = &AssignOptions { maximize, max_cost };
+    typed::<f64>(cost, options).or_else(|| typed::<i64>(cost, options)).transpose()
 }
 
 /// `costs` is one array of three dimensions, or a list of arrays.

@@ -19,7 +19,7 @@ fn median_seconds<T, E: Error + Send + Sync + 'static>(
     mut work: impl FnMut() -> Result<T, E>,
 ) -> Outcome<f64> {
     let (start, mut times) = (Instant::now(), Vec::new());
-    while times.len() < 2 || start.elapsed().as_secs_f64() < 0.2 {
+    while start.elapsed().as_secs_f64() < if times.len() < 4 { 2.0 } else { 0.2 } {
         let before = Instant::now();
         std::hint::black_box(work()?);
         times.push(before.elapsed().as_secs_f64());

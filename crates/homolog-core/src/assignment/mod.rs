@@ -322,16 +322,22 @@ fn sparse_real<T: Real>(
 /// The integers as floats, if every sum that a search forms is then exact.
 fn exact_floats<T: Copy + Sync + Into<i128>>(values: &[T], side: usize) -> Option<Vec<f64>> {
     let mut floats = on_huge_pages(vec![0.0; values.len()]);
-    let parts = floats.chunks_mut(ONE_THREAD_UP_TO).zip(values.chunks(ONE_THREAD_UP_TO));
-    let largest = blocks::map(parts.collect(), |(floats, values)| {
+    let ceiling = (1 << 46) / side.max(1) as u64;
+    let fits = |(floats, values): (&mut [f64], &[T])| {
         let mut bits = 0;
         for (float, &value) in floats.iter_mut().zip(values) {
             (*float, bits) =
                 (value.into() as i64 as f64, bits | value.into().unsigned_abs() as u64);
         }
-        bits
-    });
-    largest.into_iter().all(|bits| bits < (1 << 46) / side.max(1) as u64).then_some(floats)
+        bits < ceiling
+    };
+    let is_exact = if values.len() <= ONE_THREAD_UP_TO {
+        fits((&mut floats, values))
+    } else {
+        let parts = floats.chunks_mut(ONE_THREAD_UP_TO).zip(values.chunks(ONE_THREAD_UP_TO));
+        !blocks::map(parts.collect(), fits).contains(&false)
+    };
+    is_exact.then_some(floats)
 }
 
 fn sparse_integer<T: Copy + Into<i128>>(

@@ -241,20 +241,8 @@ impl Builder<'_> {
         let weights = self.weights.as_ref().map(|_| joined(weights, &spans));
         let select =
             |attribute: &Attribute| attribute.select(edges.iter().map(|&edge| edge as usize));
-        let (node_attributes, arc_attributes) = (
-            self.parts.node_attributes.clone(),
-            self.parts.edge_attributes.iter().map(select).collect(),
-        );
-        Ok(Graph {
-            directed,
-            offsets,
-            targets,
-            weights,
-            names: None,
-            node_attributes,
-            arc_attributes,
-            repeated_edges: 0,
-        })
+        let arc_attributes = self.parts.edge_attributes.iter().map(select).collect();
+        Ok(Graph { weights, arc_attributes, ..self.assembled(directed, offsets, targets) })
     }
 
     fn run(self, edges: Vec<[u32; 2]>, keeps_directed: bool) -> Result<(Graph, Option<Graph>)> {
@@ -277,30 +265,15 @@ impl Builder<'_> {
         );
         drop(edges);
         self.merge_repeats(&mut rows)?;
-        let (size, rows) = (rows.values.len(), &rows);
-        let as_directed = || {
-            let copy = |u: usize, row: &mut Vec<A>| {
-                row.extend_from_slice(rows.of(u));
-                Ok(())
-            };
-            self.graph(true, |u| rows.offsets[u], copy)
-                .map(|graph| Graph { repeated_edges: given - size, ..graph })
-        };
+        let size = rows.values.len();
+        let counted = |graph: Graph| Graph { repeated_edges: given - size, ..graph };
         if self.parts.directed == Some(true) {
-            return Ok((as_directed()?, None));
+            return Ok((counted(self.directed(rows)?), None));
         }
         let turned = |u: usize| {
             rows.of(u).iter().map(move |arc| (arc.target() as usize, A::new(u as u32, arc.edge())))
         };
-        let (reverse, open) = (
-            || Grouped::new(n, (0..n).flat_map(turned)),
-            || keeps_directed.then(as_directed).transpose(),
-        );
-        let (reversed, open) = if size > blocks::PARALLEL_FROM {
-            rayon::join(reverse, open)
-        } else {
-            (reverse(), open())
-        };
+        let reversed = Grouped::new(n, (0..n).flat_map(turned));
         if self.parts.directed.is_none() && !self.is_plain() {
             let contradicts = |run: Range<usize>| {
                 let (mut found, mut row) = (false, Vec::new());
@@ -316,7 +289,7 @@ impl Builder<'_> {
                 found
             };
             if blocks::map(runs(n, size), contradicts).contains(&true) {
-                return Ok((open?.map_or_else(as_directed, Ok)?, None));
+                return Ok((counted(self.directed(rows)?), None));
             }
         }
         let fill = |u: usize, row: &mut Vec<A>| {
@@ -327,13 +300,36 @@ impl Builder<'_> {
             };
             unite([rows.of(u), reversed.of(u)], heavier, row)
         };
-        Ok((
-            Graph {
-                repeated_edges: given - size,
-                ..self.graph(false, |u| rows.offsets[u] + reversed.offsets[u], fill)?
-            },
-            open?,
-        ))
+        let graph = self.graph(false, |u| rows.offsets[u] + reversed.offsets[u], fill)?;
+        drop(reversed);
+        Ok((counted(graph), keeps_directed.then(|| self.directed(rows).map(counted)).transpose()?))
+    }
+
+    /// Where edges carry nothing, the rows already are the graph.
+    fn directed<A: Arc>(&self, rows: Grouped<A>) -> Result<Graph> {
+        if self.is_plain() {
+            let targets = rows.values.into_iter().map(A::target).collect();
+            return Ok(self.assembled(true, rows.offsets, targets));
+        }
+        let copy = |u: usize, row: &mut Vec<A>| {
+            row.extend_from_slice(rows.of(u));
+            Ok(())
+        };
+        self.graph(true, |u| rows.offsets[u], copy)
+    }
+
+    /// The graph without what its arcs carry.
+    fn assembled(&self, directed: bool, offsets: Vec<usize>, targets: Vec<u32>) -> Graph {
+        Graph {
+            directed,
+            offsets,
+            targets,
+            weights: None,
+            names: None,
+            node_attributes: self.parts.node_attributes.clone(),
+            arc_attributes: Vec::new(),
+            repeated_edges: 0,
+        }
     }
 }
 

@@ -42,6 +42,12 @@ pub fn shipped_superglue() -> SuperGlue {
     MODEL.clone()
 }
 
+/// Beyond this many pairs of keypoints, the shipped model's attention takes half its time and adds under 2% to its
+/// matches, so `auto` leaves it out.
+#[cfg(feature = "nn")]
+const MOST_ATTENDED: usize = 2048 * 2048;
+
+#[cfg(feature = "nn")]
 fn are_sift(pair: [&Features; 2]) -> bool {
     pair.iter().all(|side| side.extractor.as_deref() == Some(crate::sift::NAME))
 }
@@ -82,21 +88,6 @@ impl Matcher {
         })
     }
 
-    /// What matches a pair among many. The shipped model's attention takes half its time and adds under 2% to its matches,
-    /// so there `auto` leaves it out.
-    pub(crate) fn for_collections(&self, pair: [&Features; 2]) -> &Self {
-        match (self, are_sift(pair)) {
-            #[cfg(feature = "nn")]
-            (Self::Auto, true) => {
-                static QUICK: std::sync::LazyLock<Matcher> = std::sync::LazyLock::new(|| {
-                    Matcher::SuperGlue(shipped_superglue().without_attention().into())
-                });
-                &QUICK
-            }
-            _ => self,
-        }
-    }
-
     /// Fails if it was made for the features of another extractor.
     pub fn check_extractor(&self, extractor: &Extractor) -> Result<()> {
         let wanted: Option<&str> = match self {
@@ -119,7 +110,11 @@ impl Matcher {
         Ok(match self {
             #[cfg(feature = "nn")]
             Self::Auto if are_sift(pair) => {
-                shipped_superglue().matching(pair, threshold, control)?
+                static QUICK: std::sync::LazyLock<SuperGlue> =
+                    std::sync::LazyLock::new(|| shipped_superglue().without_attention());
+                let is_large = pair[0].len() * pair[1].len() > MOST_ATTENDED;
+                if is_large { QUICK.clone() } else { shipped_superglue() }
+                    .matching(pair, threshold, control)?
             }
             Self::Auto => Self::Rrwm.matching(pair, threshold, control)?,
             #[cfg(feature = "nn")]

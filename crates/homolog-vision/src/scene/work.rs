@@ -140,7 +140,7 @@ impl TwoViews {
         let features = pair.map(|photo| &photo.features);
         let found = match_features(
             features,
-            matcher.for_collections(features),
+            matcher,
             &FeatureOptions { threshold: options.threshold, ..Default::default() },
             control,
         )?;
