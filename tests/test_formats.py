@@ -201,3 +201,10 @@ def test_real_files(data):
     with pytest.raises(InputError, match="cut short"):
         Graph(folder / "syeast0.xml")
     assert homolog.qap_file(folder / "esc8b.dat").objective == 8
+
+
+def test_smiles_and_meshes_are_not_taken_for_tables(run, tmp_path):
+    (tmp_path / "a.smi").write_text("CCO ethanol\nCCN ethylamine\n")
+    (tmp_path / "a.ply").write_text("ply\nformat ascii 1.0\n")
+    assert "to SDF" in run("index", "a.smi", "-o", "index", status=1)
+    assert "x,y,z" in run("match-points", "a.ply", "a.ply", status=1)

@@ -35,6 +35,9 @@ pub struct Extract {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("geometry").args(["verify", "colmap"]))]
+#[command(
+    override_usage = "homolog match-images [OPTIONS] <LEFT> <RIGHT>\n       homolog match-images [OPTIONS] <FOLDER> --colmap <FILE>"
+)]
 pub struct MatchImages {
     /// A JPEG, PNG, WebP or TIFF image, a file from `homolog extract`, or with --colmap a folder of images
     pub left: PathBuf,

@@ -49,14 +49,12 @@ pub fn edge_columns(names: &[String]) -> [Option<usize>; 3] {
 
 pub(crate) fn other_format(path: &Path) -> Option<Error> {
     let ending = extension(&unzipped(path));
-    OTHER_FORMATS.contains(&ending.as_str()).then(|| {
-        Error::content(
-            path,
-            None,
-            format!(".{ending} files cannot be read"),
-            "export the data as a CSV table",
-        )
-    })
+    let cure = match ending.as_str() {
+        "smi" | "smiles" | "inchi" | "mol2" | "pdb" => "convert the molecules to SDF",
+        "ply" | "pcd" | "obj" | "stl" | "las" | "laz" => "export the points as a table of x,y,z",
+        other => OTHER_FORMATS.contains(&other).then_some("export the data as a CSV table")?,
+    };
+    Some(Error::content(path, None, format!(".{ending} files cannot be read"), cure))
 }
 
 pub(crate) struct Table {
