@@ -165,7 +165,9 @@ def test_an_absent_gpu_is_refused(tmp_path):
 
 def test_gradients_over_thousands_of_rows(gpu):
     graphs = [Graph(nx.gnm_random_graph(n, n, seed=n)) for n in (2100, 2301, 2200, 2400)]
-    model = GMN(width=4, out_features=4, rounds=1, structure=False, cross_attention=False)
+    model = GMN(
+        width=4, out_features=4, rounds=1, structure=False, cross_attention=False, loss="logistic"
+    )
     assert_same_gradients(model, graphs, "aabb", batch_size=2)
 
 
