@@ -126,3 +126,13 @@ def test_qaplib(data):
         found = homolog.qap_file(data / "qaplib" / f"{name}.dat")
         assert best[name] <= found.objective <= 1.01 * best[name]
     assert homolog.qap_file(data / "formats" / "esc8b.dat").objective == 8
+
+
+def test_no_time_to_start_still_gives_a_valid_answer():
+    rng = np.random.default_rng(0)
+    a, b = rng.random((620, 620)), rng.random((600, 600))
+    found = homolog.qap(a, b, seeds={7: 3}, time_limit=0)
+    rows, columns = found.pairs.T
+    assert (found.status, found.mapping[7], sorted(columns)) == ("time_limit", 3, list(range(600)))
+    wanted = np.sum(a[np.ix_(rows, rows)] * b[np.ix_(columns, columns)])
+    assert found.objective == pytest.approx(wanted)

@@ -8,7 +8,7 @@ use std::time::Instant;
 use homolog::io::{self, Numbers};
 use homolog::ndarray::{Array3, ArrayView3};
 use homolog::nn::chebnet::{ChebNet, Inputs};
-use homolog::nn::{cie::Cie, gmn::Gmn};
+use homolog::nn::gmn::Gmn;
 use homolog::spectral::{Coarsening, Laplacian, Weights, chebyshev_filter};
 use homolog::vision::{Extractor, Image, MAX_KEYPOINTS, Matcher};
 use homolog::{Control, FindOptions, Graph, Index, Method, QapOptions};
@@ -114,10 +114,6 @@ fn time(job: &str, files: &[PathBuf]) -> Outcome<f64> {
         "coarsen" => {
             let graph = &graphs(&files[0])?[0];
             median_seconds(|| Coarsening::new(Weights::new(graph)?, 4, 0, control))
-        }
-        "cie" => {
-            let ([a, b], model) = (&pair(files)?, Cie::load(&files[2])?);
-            median_seconds(|| model.match_graphs(&[[a, b]], control))
         }
         "gmn" => {
             let (a, b, model) = (graphs(&files[0])?, graphs(&files[1])?, Gmn::load(&files[2])?);

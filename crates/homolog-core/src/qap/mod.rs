@@ -20,6 +20,13 @@ use crate::matching::{inverse, pairs_of};
 use crate::solvers::{Method, Problem, Solution, exhaustive};
 use crate::{Control, Error, Matching, Objective, Report, Result, Scores, memory, seed_partners};
 
+/// Whether a solver for `size` items could not even start in the time that is left, where copying the matrices took
+/// `pass` seconds. Its tables take some fifteen such passes, and its first products grow with the size as well.
+fn is_too_late(pass: f64, size: usize, control: &Control) -> bool {
+    // A small problem starts within moments, whatever the clock says.
+    size > 500 && control.seconds_left() < (15.0 + size as f64 / 60.0) * pass
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct QapOptions {
@@ -74,9 +81,18 @@ pub fn qap(
     let start = std::time::Instant::now();
     let instance = Instance::new([a, b], terms, options.maximize);
     // Rounding and the objective take a few times as long as that did.
-    let control = &control.sooner(3.0 * start.elapsed().as_secs_f64());
-    let (solution, method) =
-        solve(&instance, &if n > m { inverse(&seeds, m) } else { seeds }, options, control)?;
+    let pass = start.elapsed().as_secs_f64();
+    let control = &control.sooner(3.0 * pass);
+    let mut seeds = if n > m { inverse(&seeds, m) } else { seeds };
+    let (solution, method) = if is_too_late(pass, n.max(m), control) {
+        crate::matching::complete(&mut seeds, n.max(m));
+        (
+            Solution { partners: seeds, status: crate::Status::TimeLimit, iterations: 0 },
+            options.method.name(),
+        )
+    } else {
+        solve(&instance, &seeds, options, control)?
+    };
     let partners = if n > m { inverse(&solution.partners, n) } else { solution.partners.clone() };
     let entry = |matrix: Option<&Scores<f64>>, i: usize, j: usize| {
         matrix.and_then(|matrix| matrix.get(i, j)).unwrap_or(0.0)

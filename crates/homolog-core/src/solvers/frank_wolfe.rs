@@ -32,7 +32,10 @@ impl FrankWolfe {
     /// Climbs from the soft matching `x`.
     pub fn solve(&self, problem: &Problem, mut x: Vec<f32>, control: &Control) -> Result<Solution> {
         let (mut kx, mut k_vertex) = (vec![0.0; x.len()], vec![0.0; x.len()]);
+        let start = std::time::Instant::now();
         problem.affinity.apply(&x, &mut kx);
+        // A step that is under way and the last visit each take such a product and an assignment.
+        let control = &control.sooner(4.0 * start.elapsed().as_secs_f64());
         let mut best = (f64::NEG_INFINITY, Vec::new());
         // Returns the matching as a vector s, and sᵀKs. Leaves Ks in `product`.
         let mut visit = |partners: Vec<u32>, product: &mut [f32]| {
