@@ -1,11 +1,12 @@
 //! Lists of values by key, in one allocation.
 
 use homolog_kernels::blocks;
-use homolog_kernels::memory::on_huge_pages;
+use homolog_kernels::memory::{on_huge_pages, scattered};
 
 /// From this many keys on, a write to each key's place would miss the cache.
 const MANY_KEYS: usize = 1 << 17;
 
+#[derive(Clone)]
 pub(crate) struct Grouped<T> {
     pub offsets: Vec<usize>,
     pub values: Vec<T>,
@@ -19,6 +20,12 @@ fn starts(count: usize, keys: impl Iterator<Item = usize>) -> Vec<usize> {
     starts
 }
 
+fn blank<T: Copy + Default>(count: usize, spare: usize) -> Vec<T> {
+    let mut values = on_huge_pages(Vec::with_capacity(count + spare));
+    values.resize(count, T::default());
+    values
+}
+
 /// Gives each key's next free place in turn.
 #[inline(always)]
 fn take(places: &mut [usize], key: usize) -> usize {
@@ -29,23 +36,49 @@ fn take(places: &mut [usize], key: usize) -> usize {
 impl<T: Copy + Default + Send + Sync> Grouped<T> {
     /// Each key's values keep their order.
     pub fn new(count: usize, entries: impl Iterator<Item = (usize, T)> + Clone) -> Self {
+        Self::with_room(count, entries, 0)
+    }
+
+    /// The same, where the values can grow by `spare` without moving.
+    pub fn with_room(
+        count: usize,
+        entries: impl Iterator<Item = (usize, T)> + Clone,
+        spare: usize,
+    ) -> Self {
         if count >= MANY_KEYS {
-            return Self::by_buckets(count, entries);
+            return Self::by_buckets(count, entries, spare);
         }
         let offsets = starts(count, entries.clone().map(|entry| entry.0));
-        let (mut values, mut places) = (vec![T::default(); offsets[count]], offsets.clone());
+        let (mut values, mut places) = (blank(offsets[count], spare), offsets.clone());
         entries.for_each(|(key, value)| values[take(&mut places, key)] = value);
         Self { offsets, values }
     }
 
+    /// From each key's values in turn, which are at most `total` in all.
+    pub fn from_rows(
+        count: usize,
+        total: usize,
+        rows: impl Iterator<Item = impl Iterator<Item = T>>,
+    ) -> Self {
+        let (mut offsets, mut values) = (scattered(count + 1, [0]), scattered(total, []));
+        for row in rows {
+            values.extend(row);
+            offsets.push(values.len());
+        }
+        Self { offsets, values }
+    }
+
     /// Groups by the keys' high bits, and then each bucket, which fits the cache, by their low bits.
-    fn by_buckets(count: usize, entries: impl Iterator<Item = (usize, T)> + Clone) -> Self {
+    fn by_buckets(
+        count: usize,
+        entries: impl Iterator<Item = (usize, T)> + Clone,
+        spare: usize,
+    ) -> Self {
         let shift = (count.ilog2() - 6).min(u16::BITS);
         let mut places =
             starts(count.div_ceil(1 << shift), entries.clone().map(|entry| entry.0 >> shift));
         let (firsts, total) = (places.clone(), places[places.len() - 1]);
-        let (mut values, mut keys) =
-            (on_huge_pages(vec![T::default(); total]), on_huge_pages(vec![0u16; total]));
+        let (mut values, mut keys) = (blank(total, spare), on_huge_pages(vec![0u16; total]));
         entries.for_each(|(key, value)| {
             let place = take(&mut places, key >> shift);
             (values[place], keys[place]) = (value, (key & ((1 << shift) - 1)) as u16);

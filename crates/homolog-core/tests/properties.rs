@@ -126,3 +126,37 @@ fn a_cancelled_job_says_so() {
         Err(Error::Cancelled)
     );
 }
+
+/// The largest is built in several blocks. Weights repeat, cancel and differ between the two directions.
+#[test]
+fn graphs_of_any_size_equal_a_map_of_their_edges() {
+    let mut rng = Pcg64Mcg::seed_from_u64(0);
+    for (node_count, count) in [(1, 3), (9, 40), (900, 300_000)] {
+        let edges: Vec<_> =
+            (0..count).map(|_| [(); 2].map(|()| rng.random_range(0..node_count))).collect();
+        let weights: Vec<f64> = (0..count).map(|_| rng.random_range(-2..4).into()).collect();
+        let mut sums = std::collections::BTreeMap::<[usize; 2], f64>::new();
+        edges
+            .iter()
+            .zip(&weights)
+            .for_each(|(ends, weight)| *sums.entry(*ends).or_default() += weight);
+        for directed in [true, false] {
+            let mut wanted = sums.clone();
+            for (&[u, v], &weight) in sums.iter().filter(|_| !directed) {
+                let other = wanted.entry([v, u]).or_default();
+                *other =
+                    if (weight.abs(), weight) > (other.abs(), *other) { weight } else { *other };
+            }
+            wanted.retain(|_, weight| *weight != 0.0);
+            let parts = homolog_core::GraphParts {
+                node_count,
+                edges: edges.clone(),
+                weights: Some(weights.clone()),
+                directed: Some(directed),
+                ..Default::default()
+            };
+            let graph = parts.build().unwrap();
+            assert!(graph.arcs().map(|(arc, u, v)| ([u, v], graph.weight(arc))).eq(wanted));
+        }
+    }
+}

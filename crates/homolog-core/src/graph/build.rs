@@ -14,6 +14,8 @@ trait Arc: Copy + Default + Ord + Send + Sync {
     fn new(target: u32, edge: u32) -> Self;
     fn target(self) -> u32;
     fn edge(self) -> u32;
+    /// The arcs' targets, and their `weights` out of those of the edges. The arcs' memory is used again.
+    fn unpack(arcs: Vec<Self>, weights: Option<&[f64]>) -> (Vec<u32>, Option<Vec<f64>>);
 }
 
 /// Where edges carry nothing, the target is enough.
@@ -29,6 +31,10 @@ impl Arc for u32 {
     fn edge(self) -> u32 {
         0
     }
+
+    fn unpack(arcs: Vec<Self>, _: Option<&[f64]>) -> (Vec<u32>, Option<Vec<f64>>) {
+        (arcs, None)
+    }
 }
 
 impl Arc for u64 {
@@ -43,6 +49,18 @@ impl Arc for u64 {
     fn edge(self) -> u32 {
         self as u32
     }
+
+    fn unpack(mut arcs: Vec<Self>, weights: Option<&[f64]>) -> (Vec<u32>, Option<Vec<f64>>) {
+        let mut targets = on_huge_pages(vec![0; arcs.len()]);
+        blocks::update(&mut targets, &arcs, |target, arc| *target = arc.target());
+        let look_up = |weights: &[f64]| {
+            blocks::map(arcs.chunks_mut(blocks::PARALLEL_FROM).collect(), |arcs| {
+                arcs.iter_mut().for_each(|arc| *arc = weights[arc.edge() as usize].to_bits())
+            });
+            arcs.into_iter().map(f64::from_bits).collect()
+        };
+        (targets, weights.map(look_up))
+    }
 }
 
 /// The nodes of each task, for work on so many arcs.
@@ -51,12 +69,10 @@ fn runs(node_count: usize, arcs: usize) -> Vec<Range<usize>> {
     (0..node_count).step_by(step).map(|first| first..node_count.min(first + step)).collect()
 }
 
-/// Each node's arcs, in order.
-fn rows<A: Arc>(node_count: usize, edges: impl Iterator<Item = [u32; 2]> + Clone) -> Grouped<A> {
-    let mut rows = Grouped::new(
-        node_count,
-        edges.enumerate().map(|(edge, [u, v])| (u as usize, A::new(v, edge as u32))),
-    );
+/// Each node's arcs, in order, with room for as many more.
+fn rows<A: Arc>(node_count: usize, edges: &[[u32; 2]]) -> Grouped<A> {
+    let arcs = edges.iter().zip(0..).map(|(&[u, v], edge)| (u as usize, A::new(v, edge)));
+    let mut rows = Grouped::with_room(node_count, arcs, edges.len());
     let (runs, mut rest, mut tasks) =
         (runs(node_count, rows.values.len()), &mut rows.values[..], Vec::new());
     for run in runs {
@@ -175,74 +191,43 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// The graph whose rows `fill` appends. Its rows before a node have at most `room` arcs.
-    fn graph<A: Arc>(
-        &self,
-        directed: bool,
-        room: impl Fn(usize) -> usize,
-        fill: impl Fn(usize, &mut Vec<A>) -> Result<()> + Sync,
-    ) -> Result<Graph> {
-        let (n, size) = (self.parts.node_count, room(self.parts.node_count));
-        let has_zeros = self.weights.as_ref().is_some_and(|weights| weights.contains(&0.0));
-        let (mut offsets, mut targets) = (vec![0; n + 1], on_huge_pages(vec![0; size]));
-        let mut weights = on_huge_pages(vec![0.0; if self.weights.is_some() { size } else { 0 }]);
-        let mut edges = vec![0; if self.parts.edge_attributes.is_empty() { 0 } else { size }];
-        let mut rest = (&mut offsets[1..], &mut targets[..], &mut weights[..], &mut edges[..]);
-        let tasks = runs(n, size).into_iter().map(|run| {
-            let own = ..room(run.end) - room(run.start);
+    /// Joins each node's arcs with those that enter it, in the memory of the first.
+    fn both_ways<A: Arc>(&self, rows: Grouped<A>, reversed: Grouped<A>) -> Result<Grouped<A>> {
+        let (n, Grouped { offsets: own, mut values }) = (self.parts.node_count, rows);
+        let (room, runs) = (|u: usize| own[u] + reversed.offsets[u], runs(n, values.len()));
+        values.resize(room(n), A::default());
+        for run in runs.iter().rev() {
+            values.copy_within(own[run.start]..own[run.end], room(run.start));
+        }
+        let mut offsets = vec![0; n + 1];
+        let mut rest = (&mut offsets[1..], &mut values[..]);
+        let tasks = runs.iter().map(|run| {
             let ends = rest.0.split_off_mut(..run.len()).unwrap_or_default();
-            (
-                run,
-                ends,
-                rest.1.split_off_mut(own),
-                rest.2.split_off_mut(own),
-                rest.3.split_off_mut(own),
-            )
+            (run, ends, rest.1.split_off_mut(..room(run.end) - room(run.start)).unwrap_or_default())
         });
-        let counts = blocks::map_in_order(
-            tasks.collect(),
-            Vec::new,
-            |arcs, (run, ends, targets, weights, edges)| {
-                arcs.clear();
-                for (u, end) in run.zip(ends) {
-                    let first = arcs.len();
-                    fill(u, arcs)?;
-                    if has_zeros {
-                        arcs.extract_if(first.., |arc| self.weight(arc.edge()) == 0.0)
-                            .for_each(drop);
-                    }
-                    *end = arcs.len();
+        let counts =
+            blocks::map_in_order(tasks.collect(), Vec::new, |joined, (run, ends, arcs)| {
+                joined.clear();
+                for (u, end) in run.clone().zip(ends) {
+                    let heavier = |[own, other]: [A; 2]| {
+                        let [a, b] = [own, other].map(|arc| self.weight(arc.edge()));
+                        self.check_repeat([u, own.target() as usize], own.edge(), other.edge())?;
+                        Ok(if (b.abs(), b) > (a.abs(), a) { other } else { own })
+                    };
+                    let leaving = &arcs[own[u] - own[run.start]..own[u + 1] - own[run.start]];
+                    unite([leaving, reversed.of(u)], heavier, joined)?;
+                    *end = joined.len();
                 }
-                targets
-                    .unwrap_or_default()
-                    .iter_mut()
-                    .zip(&*arcs)
-                    .for_each(|(out, arc)| *out = arc.target());
-                weights
-                    .unwrap_or_default()
-                    .iter_mut()
-                    .zip(&*arcs)
-                    .for_each(|(out, arc)| *out = self.weight(arc.edge()));
-                edges
-                    .unwrap_or_default()
-                    .iter_mut()
-                    .zip(&*arcs)
-                    .for_each(|(out, arc)| *out = arc.edge());
-                Ok(arcs.len())
-            },
-        );
-        let mut spans = Vec::new();
-        for (run, count) in runs(n, size).into_iter().zip(counts) {
-            let before = offsets[run.start];
-            spans.push(room(run.start)..room(run.start) + count?);
+                arcs[..joined.len()].copy_from_slice(joined);
+                Ok(joined.len())
+            });
+        for (run, count) in runs.into_iter().zip(counts) {
+            let (before, start) = (offsets[run.start], room(run.start));
+            values.copy_within(start..start + count?, before);
             offsets[run.start + 1..=run.end].iter_mut().for_each(|end| *end += before);
         }
-        let (targets, edges) = (joined(targets, &spans), joined(edges, &spans));
-        let weights = self.weights.as_ref().map(|_| joined(weights, &spans));
-        let select =
-            |attribute: &Attribute| attribute.select(edges.iter().map(|&edge| edge as usize));
-        let arc_attributes = self.parts.edge_attributes.iter().map(select).collect();
-        Ok(Graph { weights, arc_attributes, ..self.assembled(directed, offsets, targets) })
+        values.truncate(offsets[n]);
+        Ok(Grouped { offsets, values })
     }
 
     fn run(self, edges: Vec<[u32; 2]>, keeps_directed: bool) -> Result<(Graph, Option<Graph>)> {
@@ -258,17 +243,14 @@ impl Builder<'_> {
         edges: Vec<[u32; 2]>,
         keeps_directed: bool,
     ) -> Result<(Graph, Option<Graph>)> {
-        let (given, n, mut rows) = (
-            edges.len(),
-            self.parts.node_count,
-            rows::<A>(self.parts.node_count, edges.iter().copied()),
-        );
+        let (given, n, mut rows) =
+            (edges.len(), self.parts.node_count, rows::<A>(self.parts.node_count, &edges));
         drop(edges);
         self.merge_repeats(&mut rows)?;
         let size = rows.values.len();
         let counted = |graph: Graph| Graph { repeated_edges: given - size, ..graph };
         if self.parts.directed == Some(true) {
-            return Ok((counted(self.directed(rows)?), None));
+            return Ok((counted(self.graph(true, rows)), None));
         }
         let turned = |u: usize| {
             rows.of(u).iter().map(move |arc| (arc.target() as usize, A::new(u as u32, arc.edge())))
@@ -289,62 +271,39 @@ impl Builder<'_> {
                 found
             };
             if blocks::map(runs(n, size), contradicts).contains(&true) {
-                return Ok((counted(self.directed(rows)?), None));
+                return Ok((counted(self.graph(true, rows)), None));
             }
         }
-        let fill = |u: usize, row: &mut Vec<A>| {
-            let heavier = |[own, other]: [A; 2]| {
-                let [a, b] = [own, other].map(|arc| self.weight(arc.edge()));
-                self.check_repeat([u, own.target() as usize], own.edge(), other.edge())?;
-                Ok(if (b.abs(), b) > (a.abs(), a) { other } else { own })
-            };
-            unite([rows.of(u), reversed.of(u)], heavier, row)
-        };
-        let graph = self.graph(false, |u| rows.offsets[u] + reversed.offsets[u], fill)?;
-        drop(reversed);
-        Ok((counted(graph), keeps_directed.then(|| self.directed(rows).map(counted)).transpose()?))
+        let directed = keeps_directed.then(|| counted(self.graph(true, rows.clone())));
+        Ok((counted(self.graph(false, self.both_ways(rows, reversed)?)), directed))
     }
 
-    /// Where edges carry nothing, the rows already are the graph.
-    fn directed<A: Arc>(&self, rows: Grouped<A>) -> Result<Graph> {
-        if self.is_plain() {
-            let targets = rows.values.into_iter().map(A::target).collect();
-            return Ok(self.assembled(true, rows.offsets, targets));
+    fn graph<A: Arc>(&self, directed: bool, mut rows: Grouped<A>) -> Graph {
+        if self.weights.as_ref().is_some_and(|weights| weights.contains(&0.0)) {
+            let arcs = |u: usize| rows.of(u).iter().map(move |&arc| (u, arc));
+            let kept = (0..self.parts.node_count).flat_map(arcs);
+            rows = Grouped::new(
+                self.parts.node_count,
+                kept.filter(|arc| self.weight(arc.1.edge()) != 0.0),
+            );
         }
-        let copy = |u: usize, row: &mut Vec<A>| {
-            row.extend_from_slice(rows.of(u));
-            Ok(())
-        };
-        self.graph(true, |u| rows.offsets[u], copy)
-    }
-
-    /// The graph without what its arcs carry.
-    fn assembled(&self, directed: bool, offsets: Vec<usize>, targets: Vec<u32>) -> Graph {
+        let Grouped { offsets, values: mut arcs } = rows;
+        arcs.shrink_to_fit();
+        let select =
+            |attribute: &Attribute| attribute.select(arcs.iter().map(|arc| arc.edge() as usize));
+        let arc_attributes = self.parts.edge_attributes.iter().map(select).collect();
+        let (targets, weights) = A::unpack(arcs, self.weights.as_deref());
         Graph {
             directed,
             offsets,
             targets,
-            weights: None,
+            weights,
             names: None,
             node_attributes: self.parts.node_attributes.clone(),
-            arc_attributes: Vec::new(),
+            arc_attributes,
             repeated_edges: 0,
         }
     }
-}
-
-/// Only these spans of the values, if there are any.
-fn joined<T: Copy>(mut values: Vec<T>, spans: &[Range<usize>]) -> Vec<T> {
-    let mut kept = 0;
-    for span in spans.iter().take(if values.is_empty() { 0 } else { usize::MAX }) {
-        if span.start > kept {
-            values.copy_within(span.clone(), kept);
-        }
-        kept += span.len();
-    }
-    values.truncate(kept);
-    values.shrink_to_fit();
-    values
 }
 
 /// Appends the union of two sorted rows. `both` picks among two arcs to one target.
