@@ -8,6 +8,9 @@ use crate::blocks;
 use crate::memory::on_huge_pages;
 use crate::tile::{self, Column, LANES};
 
+/// Tiles that share one walk through a sparse matrix, whose short rows cost more than their sums.
+const TILES: usize = 2;
+
 /// A sparse matrix by rows. The products here take square ones.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Csr {
@@ -51,6 +54,7 @@ impl Csr {
     }
 
     /// A row's columns and values.
+    #[inline(always)]
     pub fn entries(&self, i: usize) -> impl Iterator<Item = (usize, f32)> {
         let (columns, values) = self.row(i);
         columns.iter().zip(values).map(|(&column, &value)| (column as usize, value))
@@ -80,25 +84,32 @@ impl Csr {
 pub fn sparse_sandwich(pairs: &[(Csr, Csr)], x: &[f32], y: &mut [f32]) {
     let Some((a, b)) = pairs.first().filter(|_| !y.is_empty()) else { return y.fill(0.0) };
     let columns = b.size();
-    let height = blocks::rows_per_block(a.size(), 8 * columns).next_multiple_of(LANES);
+    let height = blocks::rows_per_block(a.size(), 8 * columns).next_multiple_of(TILES * LANES);
     blocks::map(y.chunks_mut(height * columns).enumerate().collect(), |(block, y)| {
         let mut left_product = vec![0.0; LANES * columns];
-        let mut turned = vec![Column::default(); columns];
-        let mut sums = turned.clone();
-        for (t, y) in y.chunks_mut(LANES * columns).enumerate() {
-            let first = block * height + t * LANES;
+        let [mut turned, mut sums] = [(); 2].map(|()| vec![Column::default(); TILES * columns]);
+        for (band, y) in y.chunks_mut(TILES * LANES * columns).enumerate() {
+            let first = block * height + band * TILES * LANES;
             let mut out: Vec<_> = y.chunks_mut(columns).collect();
             sums.fill(Column::default());
             with_simd!(simd => {
                 for (a, b) in pairs {
-                    for (lane, row) in left_product.chunks_mut(columns).take(out.len()).enumerate() {
-                        combine_rows(simd, a.row(first + lane), x, row);
+                    for (start, turned) in (0..out.len()).step_by(LANES).zip(turned.chunks_mut(columns)) {
+                        for (i, row) in (start..out.len()).zip(left_product.chunks_mut(columns)) {
+                            combine_rows(simd, a.row(first + i), x, row);
+                        }
+                        let rows = std::array::from_fn(|lane| &left_product[lane * columns..][..columns]);
+                        tile::gather(simd, &rows, turned);
                     }
-                    let rows = std::array::from_fn(|lane| &left_product[lane * columns..][..columns]);
-                    tile::gather(simd, &rows, &mut turned);
-                    add_right_product(simd, b, &turned, &mut sums);
+                    if out.len() > LANES {
+                        add_right_product::<_, TILES>(simd, b, &turned, &mut sums);
+                    } else {
+                        add_right_product::<_, 1>(simd, b, &turned, &mut sums);
+                    }
                 }
-                tile::scatter(simd, &sums, &mut out);
+                for (sums, out) in sums.chunks(columns).zip(out.chunks_mut(LANES)) {
+                    tile::scatter(simd, sums, out);
+                }
             });
         }
     });
@@ -114,55 +125,63 @@ fn combine_rows<S: Simd>(simd: S, chosen: (&[u32], &[f32]), x: &[f32], out: &mut
             let row = &x[j as usize * columns..][..columns];
             out.iter_mut().zip(row).for_each(|(out, value)| *out += weight * value);
         }
-    } else if columns < 8 * LANES {
-        combine_in_strips::<S, 1>(simd, chosen, x, out);
-    } else {
-        combine_in_strips::<S, 8>(simd, chosen, x, out);
+        return;
+    }
+    // Four vectors hide the latency of the additions, and still fit in AVX2's registers.
+    for at in (0..columns).step_by(4 * LANES) {
+        match (columns - at).div_ceil(LANES) {
+            1 => combine_strip::<S, 1>(simd, chosen, x, at, out),
+            2 => combine_strip::<S, 2>(simd, chosen, x, at, out),
+            3 => combine_strip::<S, 3>(simd, chosen, x, at, out),
+            _ => combine_strip::<S, 4>(simd, chosen, x, at, out),
+        }
     }
 }
 
 #[inline(always)]
-fn combine_in_strips<S: Simd, const VECTORS: usize>(
+fn combine_strip<S: Simd, const VECTORS: usize>(
     simd: S,
     (rows, weights): (&[u32], &[f32]),
     x: &[f32],
+    first: usize,
     out: &mut [f32],
 ) {
-    let (columns, width) = (out.len(), VECTORS * LANES);
-    for strip in 0..columns.div_ceil(width) {
-        // The last strip overlaps the one before, which saves a scalar tail.
-        let at = (strip * width).min(columns - width);
-        let mut sums = [f32x16::splat(simd, 0.0); VECTORS];
-        for (&j, &weight) in rows.iter().zip(weights) {
-            let (chunks, _) = x[j as usize * columns + at..][..width].as_chunks::<LANES>();
-            for v in 0..VECTORS {
-                sums[v] = f32x16::load_array_ref(simd, &chunks[v]).mul_add(weight, sums[v]);
-            }
+    let columns = out.len();
+    // The last vector overlaps the one before, which saves a scalar tail.
+    let places: [usize; VECTORS] =
+        std::array::from_fn(|v| (first + v * LANES).min(columns - LANES));
+    let mut sums = [f32x16::splat(simd, 0.0); VECTORS];
+    for (&j, &weight) in rows.iter().zip(weights) {
+        let row = &x[j as usize * columns..][..columns];
+        for v in 0..VECTORS {
+            sums[v] = f32x16::from_slice(simd, &row[places[v]..][..LANES]).mul_add(weight, sums[v]);
         }
-        for (sum, out) in sums.iter().zip(out[at..at + width].chunks_exact_mut(LANES)) {
-            sum.store_slice(out);
-        }
+    }
+    for v in 0..VECTORS {
+        sums[v].store_slice(&mut out[places[v]..][..LANES]);
     }
 }
 
 #[inline(always)]
-fn add_right_product<S: Simd>(simd: S, b: &Csr, turned: &[Column], sums: &mut [Column]) {
-    for (i, out) in sums.iter_mut().enumerate() {
-        let (columns, values) = b.row(i);
-        let ((column_pairs, last_column), (value_pairs, last_value)) =
-            (columns.as_chunks::<2>(), values.as_chunks::<2>());
-        // Two running sums hide the latency of each other's additions.
-        let mut sum = [f32x16::load_array_ref(simd, &out.0), f32x16::splat(simd, 0.0)];
-        for (j, value) in column_pairs.iter().zip(value_pairs) {
-            for k in 0..2 {
-                sum[k] = f32x16::load_array_ref(simd, &turned[j[k] as usize].0)
-                    .mul_add(value[k], sum[k]);
+fn add_right_product<S: Simd, const COUNT: usize>(
+    simd: S,
+    b: &Csr,
+    turned: &[Column],
+    sums: &mut [Column],
+) {
+    let size = b.size();
+    let tiles: [_; COUNT] = std::array::from_fn(|t| &turned[t * size..][..size]);
+    for i in 0..size {
+        let mut own = [f32x16::splat(simd, 0.0); COUNT];
+        for (j, value) in b.entries(i) {
+            for t in 0..COUNT {
+                own[t] = f32x16::load_array_ref(simd, &tiles[t][j].0).mul_add(value, own[t]);
             }
         }
-        if let ([j], [value]) = (last_column, last_value) {
-            sum[0] = f32x16::load_array_ref(simd, &turned[*j as usize].0).mul_add(*value, sum[0]);
+        for (t, own) in own.into_iter().enumerate() {
+            let out = &mut sums[t * size + i].0;
+            (own + f32x16::load_array_ref(simd, out)).store_array(out);
         }
-        (sum[0] + sum[1]).store_array(&mut out.0);
     }
 }
 

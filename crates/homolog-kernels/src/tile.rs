@@ -22,22 +22,28 @@ pub(crate) fn transpose<S: Simd>(mut block: [f32x16<S>; LANES]) -> [f32x16<S>; L
     block
 }
 
+/// Where the blocks of a tile start. The last overlaps the one before, which saves a scalar tail.
+#[inline(always)]
+fn block_starts(width: usize) -> impl Iterator<Item = usize> {
+    let count = if width < LANES { 0 } else { width.div_ceil(LANES) };
+    (0..count).map(move |block| (block * LANES).min(width - LANES))
+}
+
 /// Sets `tile[j][lane]` to `rows[lane][j]`.
 #[inline(always)]
 pub(crate) fn gather<S: Simd>(simd: S, rows: &[&[f32]; LANES], tile: &mut [Column]) {
-    let (chunks, tail) = tile.as_chunks_mut::<LANES>();
-    for (c, chunk) in chunks.iter_mut().enumerate() {
+    for at in block_starts(tile.len()) {
         let mut block = [f32x16::splat(simd, 0.0); LANES];
         for lane in 0..LANES {
-            block[lane] = f32x16::from_slice(simd, &rows[lane][c * LANES..][..LANES]);
+            block[lane] = f32x16::from_slice(simd, &rows[lane][at..][..LANES]);
         }
-        for (column, vector) in chunk.iter_mut().zip(transpose(block)) {
+        for (column, vector) in tile[at..][..LANES].iter_mut().zip(&transpose(block)) {
             vector.store_array(&mut column.0);
         }
     }
-    for (t, column) in tail.iter_mut().enumerate() {
-        for (value, row) in column.0.iter_mut().zip(rows) {
-            *value = row[chunks.len() * LANES + t];
+    if tile.len() < LANES {
+        for (j, column) in tile.iter_mut().enumerate() {
+            column.0.iter_mut().zip(rows).for_each(|(value, row)| *value = row[j]);
         }
     }
 }
@@ -45,19 +51,18 @@ pub(crate) fn gather<S: Simd>(simd: S, rows: &[&[f32]; LANES], tile: &mut [Colum
 /// Sets `rows[lane][j]` to `tile[j][lane]`, for up to sixteen rows.
 #[inline(always)]
 pub(crate) fn scatter<S: Simd>(simd: S, tile: &[Column], rows: &mut [&mut [f32]]) {
-    let (chunks, tail) = tile.as_chunks::<LANES>();
-    for (c, chunk) in chunks.iter().enumerate() {
+    for at in block_starts(tile.len()) {
         let mut block = [f32x16::splat(simd, 0.0); LANES];
-        for lane in 0..LANES {
-            block[lane] = f32x16::load_array_ref(simd, &chunk[lane].0);
+        for (vector, column) in block.iter_mut().zip(&tile[at..][..LANES]) {
+            *vector = f32x16::load_array_ref(simd, &column.0);
         }
-        for (row, vector) in rows.iter_mut().zip(transpose(block)) {
-            vector.store_slice(&mut row[c * LANES..][..LANES]);
+        for (row, vector) in rows.iter_mut().zip(&transpose(block)) {
+            vector.store_slice(&mut row[at..][..LANES]);
         }
     }
-    for (t, column) in tail.iter().enumerate() {
-        for (row, value) in rows.iter_mut().zip(column.0) {
-            row[chunks.len() * LANES + t] = value;
+    if tile.len() < LANES {
+        for (j, column) in tile.iter().enumerate() {
+            rows.iter_mut().zip(column.0).for_each(|(row, value)| row[j] = value);
         }
     }
 }
