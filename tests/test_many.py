@@ -1,6 +1,7 @@
 """Matching many inputs, and sparse problems on two or more."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -26,6 +27,33 @@ def test_unrelated_graphs_are_consistent_but_not_sure():
     found = match_many([cases.copies(1, 24, 0, False, seed)[0][0] for seed in range(6)])
     assert all(len(group) == 6 for group in found.groups)
     assert np.mean(np.concatenate(found.confidence) >= 0.9) < 0.05
+
+
+def sparse_copies(seed):
+    """Eight copies of a geometric graph, which has many near-symmetries, each less some edges."""
+    rng = np.random.default_rng(seed)
+    places, orders = rng.random((28, 2)), [rng.permutation(28) for _ in range(8)]
+    near = np.linalg.norm(places[:, None] - places, axis=2) < 0.33
+    halves = [1.0 * np.triu(near & (rng.random(near.shape) > 0.07), 1) for _ in orders]
+    return [(a + a.T)[np.ix_(p, p)] for a, p in zip(halves, orders, strict=True)], orders
+
+
+@pytest.mark.parametrize(
+    "copies",
+    [sparse_copies, partial(cases.copies, 3, 12, 0.03, False)],
+    ids=["geometric", "tiny"],
+)
+def test_sure_pairs_are_right_where_rivals_fit_as_well(copies):
+    right, confidence = [], []
+    for seed in range(16):
+        matrices, orders = copies(seed)
+        found = match_many(matrices)
+        for i, j in itertools.combinations(range(len(orders)), 2):
+            own = found.between(i, j)
+            right.extend(orders[i][own.pairs[:, 0]] == orders[j][own.pairs[:, 1]])
+            confidence.extend(own.confidence)
+    sure = np.array(confidence) >= 0.9
+    assert sure.mean() > 0.4 and np.mean(np.array(right)[sure]) > 0.95
 
 
 def test_sizes_names_and_labels():

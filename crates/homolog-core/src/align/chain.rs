@@ -15,6 +15,9 @@ use crate::matching::{NONE, inverse, pairs_of};
 const REACH: f32 = 3.0;
 /// A node with more offers of one kind weighs a random sample of them.
 const MOST_OFFERS: usize = 24;
+/// A node that hardly ever moves sits out sweeps until its chances add up to this, and then gets them all at once.
+const SAVED_CHANCE: f32 = 0.15;
+const LONGEST_REST: f32 = 10.0;
 
 /// What is known about pairs apart from the edges.
 pub(super) trait NodeModel: Sync {
@@ -61,6 +64,10 @@ pub(super) struct Chain<'a> {
     exposure: Both<f32>,
     /// By side and view, the class of the edge from the node in turn (or its partner) to each node.
     near: Both<Vec<u8>>,
+    /// The most that the edge between two traders can count.
+    best_edge: f32,
+    /// For each left node, the sweeps since its last turn, and those from that turn to its next.
+    rests: Vec<[u8; 2]>,
     offers: Vec<u32>,
     odds: Vec<f32>,
     rng: Pcg64Mcg,
@@ -80,6 +87,8 @@ impl<'a> Chain<'a> {
             gains: vec![0.0; shape[0] * shape[1]],
             exposure: shape.map(|count| vec![0.0; count]),
             near: shape.map(|count| vec![vec![0; count]; model.classes.views[0].len()]),
+            best_edge: 0.0,
+            rests: vec![[0; 2]; shape[0]],
             offers: Vec::new(),
             odds: Vec::new(),
             rng: Pcg64Mcg::seed_from_u64(seed),
@@ -95,6 +104,8 @@ impl<'a> Chain<'a> {
         // Edges are less independent than the model says, and the two directions of one even less.
         let sharpness = if classes.views[0].len() == 2 { 0.7 } else { 0.8 };
         self.edges = EdgeModel::fit(classes, &self.partners, sharpness);
+        let entries = self.edges.together.iter().flat_map(|row| &row[..classes.count]);
+        self.best_edge = entries.fold(0.0, |a: f32, &b| a.max(b)) * classes.views[0].len() as f32;
         self.owners = inverse(&self.partners, classes.shape[1]);
         self.matched = pairs_of(&self.partners).count();
         self.gains.fill(0.0);
@@ -170,6 +181,9 @@ impl<'a> Chain<'a> {
     fn assign(&mut self, i: usize, b: u32) {
         let a = std::mem::replace(&mut self.partners[i], b);
         let j = self.owners.get(b as usize).copied().unwrap_or(NONE);
+        for mover in [i, j as usize] {
+            self.rests.get_mut(mover).into_iter().for_each(|rest| *rest = [0; 2]);
+        }
         if a != NONE && j != NONE {
             (self.partners[j as usize], self.owners[a as usize]) = (a, j);
             self.spread_trade([i, j as usize], [a as usize, b as usize]);
@@ -193,7 +207,7 @@ impl<'a> Chain<'a> {
     }
 
     /// The change in log-likelihood if left node i, now at `a`, moved to `b`. Either may be `NONE`.
-    #[inline]
+    #[inline(always)]
     fn change(&self, i: usize, a: u32, b: u32) -> f32 {
         let (m, views) = (self.owners.len(), self.near[0].len());
         let gain = |i: usize, a: u32| self.gains[i * m + a as usize];
@@ -272,10 +286,8 @@ impl<'a> Chain<'a> {
         scan::positions_above(row, bar, &mut self.offers);
         self.thin_offers(first);
         // A trade with a neighbour keeps their edge, which the gains do not show.
-        let kept = self.edges.together.iter().flatten().fold(0.0, |a: f32, &b| a.max(b));
         let (row, first) = (&self.gains[i * m..][..m], self.offers.len());
-        let lowest =
-            row.get(a as usize).map_or(bar, |own| own - reach - kept * self.near[0].len() as f32);
+        let lowest = row.get(a as usize).map_or(bar, |own| own - reach - self.best_edge);
         for view in &self.model.classes.views[0] {
             let theirs = view.of(i).iter().map(|entry| self.partners[entry.0 as usize]);
             self.offers.extend(theirs.filter(|&b| {
@@ -295,7 +307,15 @@ impl<'a> Chain<'a> {
     pub fn sweep(&mut self, greedy: bool) -> usize {
         let mut moves = 0;
         for i in (0..self.partners.len()).filter(|&i| self.model.seeds[i] == NONE) {
-            let a = self.partners[i];
+            let [waited, rest] = &mut self.rests[i];
+            *waited += u8::from(!greedy);
+            if !greedy && waited < rest {
+                continue;
+            }
+            let (a, turns) = (self.partners[i], f32::from(*waited));
+            if !greedy {
+                self.rests[i] = [0, LONGEST_REST as u8];
+            }
             let degree: usize =
                 self.model.classes.views[0].iter().map(|view| view.of(i).len()).sum();
             // Where both graphs are noisy, a node's edges err together, and many say less than their sum.
@@ -311,12 +331,16 @@ impl<'a> Chain<'a> {
             odds.extend(self.offers.iter().map(|&b| self.change(i, a, b) / temperature));
             self.mark_near([i as u32, a], 0);
             // Staying gets a small lead when greedy, so that rounding cannot make a move look good.
-            odds.push(if greedy { 1e-2 } else { 0.0 });
+            odds.push(if greedy { 1e-2 } else { -turns.ln() });
             let top = scan::max(&odds);
             let chosen = if greedy {
                 odds.iter().position(|&change| change == top)
             } else {
-                self.draw(&mut odds, top)
+                let chosen = self.draw(&mut odds, top);
+                let [moving @ .., staying] = &odds[..] else { continue };
+                let rest = SAVED_CHANCE * turns * staying / moving.iter().sum::<f32>();
+                self.rests[i][1] = rest.min(LONGEST_REST) as u8;
+                chosen
             };
             self.odds = odds;
             if let Some(&b) = chosen.and_then(|k| self.offers.get(k)) {
@@ -350,7 +374,7 @@ fn differences<'a>(
     mut first: &'a [(u32, u8)],
     mut second: &'a [(u32, u8)],
 ) -> Vec<(usize, usize, usize)> {
-    let mut found = Vec::new();
+    let mut found = Vec::with_capacity(first.len() + second.len());
     while !(first.is_empty() && second.is_empty()) {
         let next = |list: &[(u32, u8)]| list.first().map_or(NONE, |entry| entry.0);
         let node = next(first).min(next(second));

@@ -99,19 +99,25 @@ impl<'a> Geometry<'a> {
         for pairs in [pairs_of(partners).collect()].into_iter().chain(patches) {
             let transform = Transform::fit(self.points, &pairs);
             let positions = transform.apply_all(self.points[0]);
-            let misfit = pairs_of(partners)
-                .map(|pair| self.distance(&positions, pair).min(2.0 * self.spacing))
-                .sum();
+            let distances = || pairs_of(partners).map(|pair| self.distance(&positions, pair));
+            let misfit = distances().map(|distance| distance.min(2.0 * self.spacing)).sum();
             if misfit < best.0 {
                 best = (misfit, transform);
             }
+            // No pair is wrong, so no patch can know better.
+            if distances().all(|distance| distance < 0.2 * self.spacing) {
+                break;
+            }
         }
-        (0..3).fold(best.1, |transform, _| {
-            Transform::fit(
-                self.points,
-                &self.inliers(&transform.apply_all(self.points[0]), partners).0,
-            )
-        })
+        let (mut transform, mut fitted) = (best.1, None);
+        for _ in 0..3 {
+            let inliers = self.inliers(&transform.apply_all(self.points[0]), partners).0;
+            if fitted.as_ref() == Some(&inliers) {
+                break;
+            }
+            (transform, fitted) = (Transform::fit(self.points, &inliers), Some(inliers));
+        }
+        transform
     }
 
     /// Moves each point by what a linear fit to its neighbours' errors gives at its place.
@@ -227,7 +233,7 @@ impl<'a> Geometry<'a> {
     ) -> Result<(Vec<u32>, Vec<f64>)> {
         let ([left, right], tree) = (self.points, Tree::new(self.points[1]));
         let (mut positions, mut error) = (transform.apply_all(left), self.spacing / 3.0);
-        let mut round = 0;
+        let (mut round, mut before) = (0, Vec::new());
         loop {
             round += 1;
             let (odds, parts) =
@@ -248,7 +254,11 @@ impl<'a> Geometry<'a> {
             )?;
             let options = AssignOptions { maximize: true, max_cost: Some(-1.0) };
             let partners = solve_on(&scores.support, &scores.values, &options, control)?;
-            if round == 4 || control.expired()? || pairs_of(&partners).count() <= NEIGHBOURS {
+            if round == 4
+                || partners == before
+                || control.expired()?
+                || pairs_of(&partners).count() <= NEIGHBOURS
+            {
                 let chance = |(i, &a): (usize, &u32)| {
                     let total: f64 =
                         scores.support.entries(i).map(|(at, _)| scores.values[at].exp()).sum();
@@ -261,6 +271,7 @@ impl<'a> Geometry<'a> {
                 return Ok((partners, chances));
             }
             Prediction { positions, error, .. } = self.predict(&partners);
+            before = partners;
         }
     }
 

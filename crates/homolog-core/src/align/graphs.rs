@@ -9,7 +9,7 @@ use super::edge_model::Classes;
 use super::evidence::Evidence;
 use super::exact::{best_copy, by_nodes_alone, exhaust, optimal};
 use super::pair::Pair;
-use super::posterior::{Posterior, Run};
+use super::posterior::{CONFIRMING, Posterior, Run};
 use super::relaxation::Relaxation;
 use super::search::{decide, explore};
 use crate::matching::{NONE, inverse, pairs_of};
@@ -94,10 +94,7 @@ fn matching(
     method: &'static str,
     confidence: impl Fn([usize; 2]) -> f64,
 ) -> Matching {
-    let products = pair
-        .shared_arcs(&solution.partners)
-        .map(|[e, f]| pair.graphs[0].weight(e) * pair.graphs[1].weight(f));
-    let objective = Objective::Real(products.fold(0.0, |sum, product| sum + product));
+    let objective = Objective::Real(pair.objective(&solution.partners));
     let pairs = pairs_of(&solution.partners);
     Matching {
         pairs: pairs.clone().collect(),
@@ -114,7 +111,7 @@ fn matching(
 }
 
 /// A chain of single trades cannot swap two whole branches, so symmetry is counted apart.
-fn look_alikes(
+pub(super) fn look_alikes(
     pair: &Pair,
     tell_apart: impl Fn(usize, &mut [u64]) + Sync,
     control: &Control,
@@ -235,8 +232,7 @@ fn match_pair(
     };
     let look_alikes = look_alikes(pair, tell_apart, control)?;
     Ok(matching(pair, &solution, method, |[i, a]| {
-        posterior
-            .probability(i, a as u32)
+        (posterior.trust(CONFIRMING) * posterior.probability(i, a as u32))
             .min(1.0 / look_alikes[0][i].max(look_alikes[1][a]) as f64)
     }))
 }

@@ -135,9 +135,13 @@ impl<T: Copy> Lists<T> {
 fn arc_lists(graph: &Graph, reversed: bool) -> Lists<usize> {
     let from =
         |u: usize| graph.arcs_of(u).filter(move |arc| arc.1 != u).map(move |(arc, v)| (arc, u, v));
-    let entry = |(arc, u, v)| if reversed { (v, (u as u32, arc)) } else { (u, (v as u32, arc)) };
-    let Grouped { offsets, values } =
-        Grouped::new(graph.node_count(), (0..graph.node_count()).flat_map(from).map(entry));
+    let (n, turned) = (graph.node_count(), |(arc, u, v)| (v, (u as u32, arc)));
+    let Grouped { offsets, values } = if reversed {
+        Grouped::new(n, (0..n).flat_map(from).map(turned))
+    } else {
+        let row = |u: usize| from(u).map(|(arc, _, v)| (v as u32, arc));
+        Grouped::from_rows(n, graph.arc_count(), (0..n).map(row))
+    };
     Lists { offsets, entries: values }
 }
 
@@ -223,14 +227,38 @@ impl<'a> Pair<'a> {
         self.views[side][0].entries.len()
     }
 
-    /// The left arcs that `partners` takes to right arcs, each with that arc.
-    pub fn shared_arcs(&self, partners: &[u32]) -> impl Iterator<Item = [usize; 2]> {
-        let [left, right] = self.graphs;
-        pairs_of(partners).flat_map(move |[u, a]| {
-            right.look_ahead(&partners[u..]);
-            left.arcs_of(u)
-                .filter_map(move |(arc, v)| Some([arc, right.arc(a, partners[v] as usize)?]))
-        })
+    /// The sum of `worth` over the left arcs that `partners` takes to right arcs, each with that arc.
+    fn sum_shared(&self, partners: &[u32], worth: impl Fn([usize; 2]) -> f64 + Sync) -> f64 {
+        let ([left, right], is_directed) = (self.graphs, self.views[0].len() == 2);
+        let height =
+            blocks::rows_per_block(partners.len(), 1 + left.arc_count() / partners.len().max(1));
+        let sums = blocks::map(partners.chunks(height).enumerate().collect(), |(block, own)| {
+            let mut sum = 0.0;
+            for [offset, a] in pairs_of(own) {
+                let u = block * height + offset;
+                right.look_ahead(&own[offset..]);
+                self.views[0][0].look_beyond(u, partners);
+                // An undirected edge is looked up from one end, and counts for both.
+                for (arc, v) in left.arcs_of(u).filter(|arc| is_directed || arc.1 >= u) {
+                    let times = if is_directed || v == u { 1.0 } else { 2.0 };
+                    sum += right
+                        .arc(a, partners[v] as usize)
+                        .map_or(0.0, |other| times * worth([arc, other]));
+                }
+            }
+            sum
+        });
+        sums.into_iter().fold(0.0, |total, sum| total + sum)
+    }
+
+    /// How many left arcs `partners` takes to right arcs.
+    pub fn shared_arcs(&self, partners: &[u32]) -> usize {
+        self.sum_shared(partners, |_| 1.0) as usize
+    }
+
+    /// Σ a[i, j]·b[p(i), p(j)].
+    pub fn objective(&self, partners: &[u32]) -> f64 {
+        self.sum_shared(partners, |[e, f]| self.graphs[0].weight(e) * self.graphs[1].weight(f))
     }
 
     /// For each left node, the share of edges around it that `partners` does not conserve. Each node
@@ -257,7 +285,7 @@ impl<'a> Pair<'a> {
 
     /// Whether `partners` takes all nodes and arcs of each graph to those of the other.
     pub fn is_copy(&self, partners: &[u32]) -> bool {
-        let shared = self.shared_arcs(partners).count();
+        let shared = self.shared_arcs(partners);
         pairs_of(partners).count() == self.shape[1]
             && self.graphs.iter().all(|g| g.arc_count() == shared)
     }

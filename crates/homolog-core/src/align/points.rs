@@ -250,7 +250,7 @@ fn match_normalised(
     let (runs, refined): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
     let posterior = Posterior::new(&runs);
     // Under deformation, who neighbours whom says more than where a point was expected.
-    let shared = |partners: &[u32]| pair.shared_arcs(partners).count();
+    let shared = |partners: &[u32]| pair.shared_arcs(partners);
     let [by_graph, by_place] = [&first.partners, &refined[best]]
         .map(|own| shared(own) as f32 / graphs[0].arc_count() as f32);
     // The more edges that answer conserves, the more close pairs it may give up.

@@ -6,12 +6,15 @@
 use super::chain::{Chain, Model};
 use super::edge_model::EdgeModel;
 use crate::assignment::{self, AssignOptions};
+use crate::grouped::Grouped;
 use crate::matching::{NONE, pairs_of};
 use crate::{Control, Result, Scores};
 
 /// Sweeps of a chain that are thrown away, and those that are then counted.
 const BURN_IN: usize = 10;
 const SAMPLES: usize = 30;
+/// Another run confirms the best if it has this share of its pairs.
+pub(super) const CONFIRMING: f64 = 0.5;
 
 /// One start, and the chain that ran from it.
 #[derive(Default)]
@@ -21,11 +24,44 @@ pub(super) struct Run {
     pub score: f64,
     /// Of the best matching, as in [`EdgeModel`].
     pub noise: f32,
-    pub samples: Vec<Vec<u32>>,
+    pub visits: Visits,
+}
+
+/// Where a chain was seen.
+#[derive(Default)]
+pub(super) struct Visits {
+    samples: usize,
+    /// Each left node and partner that were together, and in how many samples.
+    counts: Vec<([u32; 2], u32)>,
+}
+
+impl Visits {
+    pub fn new(samples: &[Vec<u32>]) -> Self {
+        let (mut counts, mut partners) = (Vec::new(), Vec::new());
+        for i in 0..samples.first().map_or(0, Vec::len) {
+            partners.clear();
+            partners.extend(samples.iter().map(|sample| sample[i]));
+            partners.sort_unstable();
+            let alike = partners.chunk_by(|a, b| a == b);
+            counts.extend(alike.map(|same| ([i as u32, same[0]], same.len() as u32)));
+        }
+        Self { samples: samples.len(), counts }
+    }
 }
 
 impl Run {
     pub fn new(model: Model, start: Vec<u32>, seed: u64, control: &Control) -> Result<Self> {
+        Self::above(f64::NEG_INFINITY, model, start, seed, control)
+    }
+
+    /// A run that has no samples unless its start climbs above the `bar`.
+    pub fn above(
+        bar: f64,
+        model: Model,
+        start: Vec<u32>,
+        seed: u64,
+        control: &Control,
+    ) -> Result<Self> {
         let mut run = Self { score: f64::NEG_INFINITY, best: start.clone(), ..Self::default() };
         run.offer(model, &start);
         if control.expired()? {
@@ -34,24 +70,30 @@ impl Run {
         let mut chain = Chain::new(model, start, seed);
         chain.climb();
         run.offer(model, &chain.partners);
+        if run.score <= bar {
+            return Ok(run);
+        }
         // A chain that moves this much has lost the answer, and its samples would say nothing more.
         let budget = chain.work + 20_000_000 + 200 * model.classes.shape.iter().product::<usize>();
+        let mut samples = Vec::new();
         for sweep in 0..BURN_IN + SAMPLES {
             if control.expired()? || chain.work > budget {
-                return Ok(run);
+                break;
             } else if sweep % 5 == 0 && sweep <= BURN_IN {
                 chain.refit();
             }
             chain.sweep(false);
-            run.samples.extend((sweep >= BURN_IN).then(|| chain.partners.clone()));
+            samples.extend((sweep >= BURN_IN).then(|| chain.partners.clone()));
         }
-        chain.climb();
-        run.offer(model, &chain.partners);
-        Ok(run)
+        if samples.len() == SAMPLES {
+            chain.climb();
+            run.offer(model, &chain.partners);
+        }
+        Ok(Self { visits: Visits::new(&samples), ..run })
     }
 
     /// The share of the left nodes that have the same partner in both runs.
-    pub fn overlap(&self, other: &Self) -> f64 {
+    fn overlap(&self, other: &Self) -> f64 {
         crate::statistics::mean(self.best.iter().zip(&other.best).map(|(a, b)| f64::from(a == b)))
     }
 
@@ -66,12 +108,12 @@ impl Run {
 
 pub(super) struct Posterior<'a> {
     pub best: &'a Run,
-    /// For each left node, its partners in rising order with their probabilities. `NONE` is one.
-    shares: Vec<Vec<(u32, f64)>>,
+    /// For each left node, what each run adds to the probability of each partner. `NONE` is one.
+    shares: Grouped<(u32, f64)>,
     /// How many runs count, if each counted as much as the best.
     pub support: f64,
-    /// Whether another run found most of the best one's pairs.
-    pub confirmed: bool,
+    /// The largest share of the best run's pairs that another run has too.
+    pub overlap: f64,
 }
 
 impl<'a> Posterior<'a> {
@@ -82,10 +124,11 @@ impl<'a> Posterior<'a> {
         // Scores treat edges as independent and so overstate their differences: compare them by ratio.
         let spread = 0.05 * best.score.abs() + 2.0;
         // A rough answer that no other start came near may be luck, unless it is far ahead.
-        let confirmed = runs.iter().filter(|run| run.overlap(best) > 0.5).count() > 1;
+        let others = runs.iter().filter(|run| !std::ptr::eq(*run, best));
+        let overlap = others.map(|run| run.overlap(best)).fold(0.0, f64::max);
         let weight = |run: &Run| {
             let deficit = (best.score - run.score) / spread;
-            (-if confirmed || best.noise < 0.03 {
+            (-if overlap > CONFIRMING || best.noise < 0.03 {
                 deficit
             } else {
                 deficit.min(deficit * deficit / 12.0)
@@ -94,25 +137,26 @@ impl<'a> Posterior<'a> {
         };
         let weights: Vec<f64> = runs.iter().map(weight).collect();
         let support: f64 = weights.iter().sum();
-        let share_of = |i: usize| {
-            let mut shares = Vec::new();
-            for (run, weight) in runs.iter().zip(&weights).filter(|run| *run.1 > 1e-3) {
-                // Few samples prove little, so each run keeps back a little of its weight.
-                let share = weight / support / (run.samples.len() as f64 + 0.3);
-                let visits = run.samples.chunk_by(|a, b| a[i] == b[i]);
-                shares.extend(visits.map(|visit| (visit[0][i], share * visit.len() as f64)));
-            }
-            shares.sort_by_key(|share| share.0);
-            shares
-                .chunk_by(|a, b| a.0 == b.0)
-                .map(|same| (same[0].0, same.iter().map(|s| s.1).sum()))
-                .collect()
+        // Few samples prove little, so each run keeps back a little of its weight.
+        let weigh = |(run, weight): (&'a Run, &f64)| {
+            let share = weight / support / (run.visits.samples as f64 + 0.3);
+            let visits = run.visits.counts.iter();
+            visits.map(move |&([i, a], count)| (i as usize, (a, share * f64::from(count))))
         };
-        Self { best, shares: (0..best.best.len()).map(share_of).collect(), support, confirmed }
+        let counted = runs.iter().zip(&weights).filter(|run| *run.1 > 1e-3);
+        let shares = Grouped::new(best.best.len(), counted.flat_map(weigh));
+        Self { best, shares, support, overlap }
+    }
+
+    /// Falls from one where runs that score alike overlap by less than `enough`. Even in unrelated graphs they agree
+    /// on a few hubs.
+    pub fn trust(&self, enough: f64) -> f64 {
+        if self.support < 1.1 { 1.0 } else { (self.overlap / enough).min(1.0).powi(2) }
     }
 
     pub fn probability(&self, i: usize, partner: u32) -> f64 {
-        self.shares[i].iter().find(|share| share.0 == partner).map_or(0.0, |share| share.1)
+        let own = self.shares.of(i).iter().filter(|share| share.0 == partner);
+        own.fold(0.0, |sum, share| sum + share.1)
     }
 
     /// Of the best run's own certainty about its pairs, the share that the other runs leave standing.
@@ -128,13 +172,14 @@ impl<'a> Posterior<'a> {
     /// best run's.
     pub fn consensus(&self, columns: usize, control: &Control) -> Result<Vec<u32>> {
         let mut entries = Vec::new();
-        for (i, (shares, &own)) in self.shares.iter().zip(&self.best.best).enumerate() {
-            let others = shares.iter().filter(|share| share.0 != own && share.0 != NONE);
-            entries.extend(others.map(|&(a, share)| (i, a as usize, share)));
-            entries
-                .extend((own != NONE).then(|| (i, own as usize, self.probability(i, own) + 0.02)));
+        for (i, &own) in self.best.best.iter().enumerate() {
+            let mut shares = [self.shares.of(i), &[(own, 0.02)]].concat();
+            shares.sort_by_key(|share| share.0);
+            let alike = shares.chunk_by(|a, b| a.0 == b.0).filter(|same| same[0].0 != NONE);
+            let total = |same: &[(u32, f64)]| same.iter().map(|share| share.1).sum::<f64>();
+            entries.extend(alike.map(|same| (i, same[0].0 as usize, total(same))));
         }
-        let scores = Scores::sparse([self.shares.len(), columns], entries)?;
+        let scores = Scores::sparse([self.best.best.len(), columns], entries)?;
         assignment::solve_on(
             &scores.support,
             &scores.values,

@@ -4,7 +4,7 @@ use homolog_kernels::blocks;
 
 use super::chain::{Chain, Model};
 use super::pair::mix;
-use super::posterior::{Posterior, Run};
+use super::posterior::{CONFIRMING, Posterior, Run};
 use super::relaxation::{Recipe, Relaxation};
 use crate::solvers::{Method, Rrwm};
 use crate::{Control, Result};
@@ -56,13 +56,13 @@ pub(super) fn explore(
         let settled = posterior.support > 1.5 && posterior.agreement() > 0.8;
         let enough = if settled || is_clean(model, posterior.best) {
             least
-        } else if posterior.confirmed {
+        } else if posterior.overlap > CONFIRMING {
             affordable(1.5e8, 2.0, 32.0)
         } else {
             most
         };
         let unanimous =
-            posterior.support > 0.97 * runs.len() as f64 && posterior.agreement() > 0.985;
+            posterior.support > 0.88 * runs.len() as f64 && posterior.agreement() > 0.97;
         if unanimous || runs.len() >= enough || control.portion(0.3).expired()? {
             break;
         }
@@ -98,7 +98,8 @@ fn repair(
         }
         let tries = blocks::map(vec![1.0, 3.0], |strictness: f64| {
             let seed = mix(mix(seed, round as u64), strictness.to_bits());
-            Run::new(
+            Run::above(
+                run.score - 0.03 * run.score.abs(),
                 model,
                 relaxation.repair(&run.best, strictness, seed, &control.portion(0.7))?,
                 seed,

@@ -11,6 +11,8 @@ use crate::{Attribute, Control, Matching, Objective, Report, Result, Status, sta
 
 /// The mean confidence of an input that is surely in place.
 const SURE: f64 = 0.7;
+/// That of one which another match would not move.
+const SETTLED: f64 = 0.98;
 const RETRIES: usize = 6;
 const MOST_PASSES: usize = 3;
 const MOST_ATTEMPTS: usize = 3;
@@ -96,6 +98,8 @@ struct Grouping<'a, T> {
     has_guessed: bool,
 }
 
+/// The average of some inputs, and the group of each of its items.
+type Average<T> = (T, Vec<u32>);
 /// An input, and its matching to an average whose items stand for these groups.
 type Offer = (usize, Matching, Vec<u32>);
 
@@ -104,8 +108,7 @@ fn sureness(matching: &Matching) -> f64 {
 }
 
 impl<T: Input> Grouping<'_, T> {
-    /// The average of the `members`, and the group of each of its items.
-    fn average(&self, members: &[usize]) -> Result<(T, Vec<u32>)> {
+    fn average(&self, members: &[usize]) -> Result<Average<T>> {
         let mut counts = HashMap::<u32, (usize, usize)>::default();
         for (age, &input) in members.iter().enumerate() {
             for &group in &self.groups[input] {
@@ -133,30 +136,25 @@ impl<T: Input> Grouping<'_, T> {
         Ok((T::average(&members.iter().map(placed).collect::<Vec<_>>(), kept.len())?, kept))
     }
 
-    /// Matches each of these inputs to the average of its own `members`.
-    fn offers(
-        &mut self,
-        inputs: &[usize],
-        members: impl Fn(usize) -> Vec<usize> + Sync,
-    ) -> Result<Vec<Offer>> {
-        self.matches += inputs.len();
+    /// Matches each input to an average.
+    fn offers(&mut self, tasks: Vec<(usize, &Average<T>)>) -> Result<Vec<Offer>> {
+        self.matches += tasks.len();
         let share = 2.0 / (self.inputs.len() + 2) as f64;
-        let offer = |&input: &usize| {
-            let ((average, groups), control) =
-                (self.average(&members(input))?, self.control.portion(share).quiet());
+        let offer = |(input, (average, groups)): (usize, &Average<T>)| {
+            let control = self.control.portion(share).quiet();
             let options = MatchOptions {
                 seed: self.options.seed.rotate_left(32) ^ (self.matches << 16 | input) as u64,
                 ..self.options
             };
             let found =
-                self.inputs[input].matched(&average, &options, self.inputs.len() > 2, &control);
+                self.inputs[input].matched(average, &options, self.inputs.len() > 2, &control);
             Ok((
                 input,
                 found.map_err(|error| error.within(|place| format!("input {input}, {place}")))?,
-                groups,
+                groups.clone(),
             ))
         };
-        blocks::map(inputs.iter().collect(), offer).into_iter().collect()
+        blocks::map(tasks, offer).into_iter().collect()
     }
 
     /// Gives an input its groups, and counts the sure pairs that are new.
@@ -195,7 +193,9 @@ impl<T: Input> Grouping<'_, T> {
             .take(if k > 2 { k } else { 1 })
             .collect();
         for wave in order.chunks(2).take(12) {
-            offers.extend(self.offers(wave, |input| vec![partner(input)])?);
+            let others = wave.iter().map(|&input| self.average(&[partner(input)]));
+            let others = others.collect::<Result<Vec<_>>>()?;
+            offers.extend(self.offers(wave.iter().copied().zip(&others).collect())?);
             if offers.iter().any(|offer| self.is_sure(offer)) || self.control.spent() > 0.2 {
                 break;
             }
@@ -216,14 +216,12 @@ impl<T: Input> Grouping<'_, T> {
         }
         self.place(first);
         while self.placed.len() < k {
-            let (members, waiting): (_, Vec<_>) = (
-                self.placed.clone(),
-                (0..k).filter(|input| !self.placed.contains(input)).collect(),
-            );
+            let (members, waiting) =
+                (self.placed.len(), (0..k).filter(|input| !self.placed.contains(input)));
             let mut offers =
-                self.offers(&waiting[..waiting.len().min(3 * members.len())], |_| members.clone())?;
+                self.offers_by_the_rest(&waiting.take(3 * members).collect::<Vec<_>>())?;
             offers.sort_by(|a, b| sureness(&b.1).total_cmp(&sureness(&a.1)));
-            let least = if self.control.spent() > 0.5 { k } else { members.len().div_ceil(2) };
+            let least = if self.control.spent() > 0.5 { k } else { members.div_ceil(2) };
             for (rank, offer) in offers.into_iter().enumerate() {
                 if rank < least || self.is_sure(&offer) {
                     self.has_guessed |= !self.is_sure(&offer);
@@ -235,9 +233,11 @@ impl<T: Input> Grouping<'_, T> {
         Ok(())
     }
 
+    /// The `inputs` share one average, so that the work grows only linearly with their number.
     fn offers_by_the_rest(&mut self, inputs: &[usize]) -> Result<Vec<Offer>> {
-        let all = self.placed.clone();
-        self.offers(inputs, |input| all.iter().copied().filter(|&other| other != input).collect())
+        let rest = self.placed.iter().copied().filter(|other| !inputs.contains(other));
+        let average = self.average(&rest.collect::<Vec<_>>())?;
+        self.offers(inputs.iter().map(|&input| (input, &average)).collect())
     }
 
     fn mean_confidence(&self, input: usize) -> f64 {
@@ -255,7 +255,8 @@ impl<T: Input> Grouping<'_, T> {
     fn refine(&mut self) -> Result<()> {
         let k = self.inputs.len();
         for _ in 0..if k > 2 { MOST_PASSES } else { 0 } {
-            let (mut changes, order) = (0, self.placed.clone());
+            let (mut changes, mut order) = (0, self.placed.clone());
+            order.retain(|&input| self.has_guessed || self.mean_confidence(input) < SETTLED);
             for (done, wave) in order.chunks(if k < 8 { 1 } else { k / 8 * 2 }).enumerate() {
                 // A match that the deadline cuts short would be worse than the one it replaces.
                 if self.control.spent() > 0.8 {

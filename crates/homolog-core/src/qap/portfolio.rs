@@ -93,8 +93,12 @@ impl Portfolio<'_> {
         if !control.expired()? {
             let tenure = (n as f32 * TENURE * rng.random_range(-1.0f32..1.0).exp()) as usize;
             let steps = if anneals { steps / 16 } else { steps };
-            partners = Search::new(&self.landscape, &partners, rng.random())
-                .tabu(steps, tenure, control)?;
+            partners = Search::new(&self.landscape, &partners, rng.random()).tabu(
+                steps,
+                tenure,
+                |_, _| (),
+                control,
+            )?;
         }
         Ok(Member { value: self.landscape.instance.value(&partners), partners })
     }

@@ -207,14 +207,13 @@ impl<'a> Search<'a> {
         found
     }
 
-    /// For each row, what each of its swaps would gain. One of interchangeable items gains nothing.
-    pub fn swap_gains(&self) -> Vec<Vec<f32>> {
-        let gain = |i: usize, j: usize| {
+    /// For each row and column, what the swap that pairs them would gain. One of interchangeable items gains nothing.
+    pub fn swap_gains(&self) -> Array2<f32> {
+        let owners = inverse(&self.columns, self.columns.len());
+        Array2::from_shape_fn((self.best.len(), owners.len()), |(i, column)| {
+            let j = owners[column] as usize;
             Some(self.swaps.row(i.min(j))[i.max(j)]).filter(|gain| gain.is_finite()).unwrap_or(0.0)
-        };
-        (0..self.best.len())
-            .map(|i| (0..self.columns.len()).filter(|&j| j != i).map(|j| gain(i, j)).collect())
-            .collect()
+        })
     }
 
     fn is_due(&self, step: usize, control: &Control) -> Result<bool> {
@@ -224,8 +223,16 @@ impl<'a> Search<'a> {
 
     /// Robust tabu search (Taillard 1991): always the best swap, unless it sends both items back to where
     /// they were within the last `tenure` steps or so. It goes on past `steps` while it climbs.
-    pub fn tabu(mut self, steps: usize, tenure: usize, control: &Control) -> Result<Vec<u32>> {
-        let (n, m) = (self.best.len(), self.columns.len());
+    ///
+    /// `visit` sees each matching on the way, and what it has gained since the start.
+    pub fn tabu(
+        mut self,
+        steps: usize,
+        tenure: usize,
+        mut visit: impl FnMut(&[u32], f32),
+        control: &Control,
+    ) -> Result<Vec<u32>> {
+        let (n, m, mut gained) = (self.best.len(), self.columns.len(), 0.0);
         let mut barred_until = vec![0; (n + 1) * m];
         for step in (1..steps + 20 * n).map(|step| step as u32) {
             let (deficit, place) =
@@ -244,7 +251,9 @@ impl<'a> Search<'a> {
                 barred_until[place(i, self.columns[i])] =
                     step + self.rng.random_range(1..=2 * tenure as u32 + 2);
             }
+            gained += self.swaps.row(swap[0])[swap[1]];
             self.swap(swap);
+            visit(&self.columns[..n], gained);
         }
         Ok(self.best)
     }

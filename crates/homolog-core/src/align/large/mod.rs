@@ -18,7 +18,7 @@ use homolog_kernels::blocks;
 use super::MatchOptions;
 use super::edge_model::Classes;
 use super::pair::{Pair, mix};
-use super::posterior::{Posterior, Run};
+use super::posterior::{Posterior, Run, Visits};
 use crate::matching::{NONE, complete, inverse, pairs_of};
 use crate::solvers::Solution;
 use crate::statistics::sigmoid;
@@ -30,6 +30,8 @@ use state::State;
 
 /// The seeds of each run, by wave. Many are likelier to catch on, and few are likelier to be all right.
 const SEEDS: [usize; 2] = [50, 6];
+/// Runs that share this much of their pairs have found something.
+const AGREEING: f64 = 0.2;
 const MOST_REGROWTHS: usize = 12;
 /// Sweeps of a chain that are thrown away, and those that are then counted.
 const BURN_IN: usize = 4;
@@ -157,7 +159,7 @@ impl<'a> Networks<'a> {
             score,
             noise: state.rules.lacking[0].min(state.rules.lacking[1]),
             best: state.partners,
-            samples,
+            visits: Visits::new(&samples),
         })
     }
 
@@ -281,16 +283,16 @@ pub(super) fn align(
                 networks.sample(state, 50 * same < n, &sampling)
             });
         runs.extend(sampled.into_iter().collect::<Result<Vec<_>>>()?);
-        if agreement(&runs) > 0.2 || control.spent() > 0.4 {
+        if Posterior::new(&runs).overlap > AGREEING || control.spent() > 0.4 {
             break;
         }
     }
-    let (posterior, agreement) = (Posterior::new(&runs), agreement(&runs));
+    let posterior = Posterior::new(&runs);
     let mut partners = whole
         .until_deadline(|control| posterior.consensus(m, control))?
         .unwrap_or_else(|| posterior.best.best.clone());
     complete(&mut partners, m);
-    let trust = if posterior.support < 1.1 { 1.0 } else { (agreement / 0.2).min(1.0).powi(2) };
+    let trust = posterior.trust(AGREEING);
     let shares: Vec<f64> =
         partners.iter().enumerate().map(|(i, &a)| trust * posterior.probability(i, a)).collect();
     whole.check()?;
@@ -309,14 +311,4 @@ pub(super) fn align(
         confidence,
         is_trusted: trust > 0.9,
     })
-}
-
-/// The largest share of the best run's pairs that another run has too.
-fn agreement(runs: &[Run]) -> f64 {
-    let best =
-        runs.iter().fold(&runs[0], |best, run| if run.score > best.score { run } else { best });
-    runs.iter()
-        .filter(|run| !std::ptr::eq(*run, best))
-        .map(|run| run.overlap(best))
-        .fold(0.0, f64::max)
 }

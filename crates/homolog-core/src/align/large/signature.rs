@@ -26,7 +26,7 @@ impl Signature {
 }
 
 /// Each triangle is found from its node of lowest degree.
-fn triangles(view: &Lists<u8>) -> Vec<f32> {
+fn triangles(view: &Lists<u8>, control: &Control) -> Result<Vec<f32>> {
     let n = view.offsets.len() - 1;
     let ranks: Vec<u16> = (0..n).map(|u| view.of(u).len().min(u16::MAX.into()) as u16).collect();
     let later = |u: usize| {
@@ -34,11 +34,12 @@ fn triangles(view: &Lists<u8>) -> Vec<f32> {
         view.of(u)
             .iter()
             .filter(move |entry| (ranks[entry.0 as usize], entry.0) > own)
-            .map(move |entry| (u, entry.0))
+            .map(|entry| entry.0)
     };
-    let (later, mut counts, mut marked) =
-        (Grouped::new(n, (0..n).flat_map(later)), vec![0.0; n], vec![false; n]);
-    for u in 0..n {
+    let in_time = || (0..n).take_while(|u| u % 1024 != 0 || control.check().is_ok());
+    let later = Grouped::from_rows(n, view.entries.len(), in_time().map(later));
+    let (mut counts, mut marked) = (vec![0.0; n], vec![false; n]);
+    for u in in_time() {
         later.of(u).iter().for_each(|&v| marked[v as usize] = true);
         later.of((u + 4).min(n - 1)).iter().for_each(|&v| prefetch(&later.offsets, v as usize));
         later
@@ -52,7 +53,7 @@ fn triangles(view: &Lists<u8>) -> Vec<f32> {
         }
         later.of(u).iter().for_each(|&v| marked[v as usize] = false);
     }
-    counts
+    control.check().map(|()| counts)
 }
 
 /// For each node, the sum, the least and the most of its neighbours' values, and their number.
@@ -85,13 +86,14 @@ pub(super) fn describe(
     control: &Control,
 ) -> Result<(Vec<Signature>, Vec<[f32; 3]>)> {
     control.check()?;
-    let (n, triangles) = (pair.shape[side], triangles(&views[0]));
+    let (n, triangles) = (pair.shape[side], triangles(&views[0], control)?);
     let degree = |u: usize| views.iter().map(|view| view.of(u).len() as f32).sum::<f32>();
     let own = scattered(n, (0..n).map(|u| [degree(u), degree(u).ln_1p()]));
     control.check()?;
     let first = gathered(views, &own, |[sum, least, most], count| {
         [sum[0], sum[1] / count, least[1], most[1]]
     });
+    control.check()?;
     let second = gathered(views, &first, |[sum, ..], count| {
         [sum[0], sum[1] / count, sum[2] / count, sum[3] / count]
     });
@@ -99,6 +101,7 @@ pub(super) fn describe(
     let extremes = gathered(views, &first, |[_, least, most], _| {
         [least[0].ln_1p(), most[0].ln_1p(), least[1], most[1]]
     });
+    control.check()?;
     let third = gathered(views, &second, |[sum, _, most], count| {
         [sum[0].ln_1p(), sum[1] / count, most[0].ln_1p(), 0.0]
     });
