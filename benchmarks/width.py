@@ -1,5 +1,6 @@
 """Every job through Rust, Python and the command, at three sizes, beside its fastest peer."""
 
+import math
 import os
 import subprocess
 import tempfile
@@ -19,7 +20,8 @@ TIMER = Path(__file__).parents[1] / "target" / "release" / "examples" / "timed"
 @dataclass
 class Case:
     name: str
-    ours: Work
+    #: Absent if Python has no such call.
+    ours: Work | None
     peers: Mapping[str, Work]
     #: The arguments of the Rust timer, and those of the command if they differ.
     rust: Arguments = ()
@@ -40,8 +42,8 @@ def measured(work: Work) -> tuple[float, Any]:
 
 
 def row(case: Case) -> list[str]:
-    ours, found = measured(case.ours)
-    cells = [case.name, "", duration(ours), "", "", "", ""]
+    ours, found = measured(case.ours) if case.ours else (math.inf, None)
+    cells = [case.name, "", duration(ours) if case.ours else "", "", "", "", ""]
     if case.peers:
         runs = {name: measured(work) for name, work in case.peers.items()}
         name, (seconds, theirs) = min(runs.items(), key=lambda run: run[1][0])
@@ -49,7 +51,7 @@ def row(case: Case) -> list[str]:
         cells[6] = case.judge(found, theirs) if case.judge else ""
     time.sleep(PAUSE)
     if case.rust:
-        cells[1] = duration(float(subprocess.check_output([TIMER, *case.rust])))
+        cells[1] = duration(float(subprocess.check_output([TIMER, *map(str, case.rust)])))
     if command := case.rust if case.command is None else case.command:
         runs_of_command = (run_command(*command)[0] for _ in range(1 if ours > 1 else 3))
         cells[3] = duration(min(runs_of_command))

@@ -1,8 +1,11 @@
 """The cases of `width` for photographs and models, and the costs of starting."""
 
+import json
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -90,6 +93,12 @@ def filters(folder: Path) -> Iterator[Case]:
         yield Case("coarsen those", partial(homolog.coarsen, graph, 4), {}, ["coarsen", file], ())
 
 
+def training(model: str, data: Path, steps: int, batch: int, *flags: Any) -> list[Any]:
+    """The command's arguments. It writes beside the data."""
+    sizes = "--steps", steps, "--batch-size", batch
+    return ["train", model, data, "-o", data.with_name("trained.safetensors"), *sizes, *flags]
+
+
 def chebnets(folder: Path) -> Iterator[Case]:
     import chebnet_peer
 
@@ -104,9 +113,12 @@ def chebnets(folder: Path) -> Iterator[Case]:
         fit()
         step = chebnet_peer.mnist_step(model, x, y, False)
         others = {"PyTorch": partial(repeated, step, steps)}
-        yield Case(f"ChebNet, {steps} steps of {count} signals", fit, others)
         model.save(file := folder / "model.safetensors")
         np.save(signals := folder / "x.npy", x)
+        np.save(labels := folder / "y.npy", y)
+        command = training("chebnet", signals, steps, count, "--labels", labels, "--grid", "16x16")
+        rust = ["train-chebnet", file, signals, steps, count]
+        yield Case(f"ChebNet, {steps} steps of {count} signals", fit, others, rust, command)
         runs = ["chebnet", file, signals], ["predict", file, signals]
         yield Case("predict those", partial(model.predict, x), {}, runs[0], runs[1])
 
@@ -134,9 +146,14 @@ def gmns(folder: Path) -> Iterator[Case]:
         fit = partial(model.fit, pairs=examples, steps=10, batch_size=8, learning_rate=1e-4)
         step = partial(peer.step, stacked, torch.tensor(signs))
         others = {"PyTorch": partial(repeated, step, 10)}
-        yield Case(f"GMN, 10 steps of 8 pairs of {n} nodes", fit, others)
         model.save(file := folder / "model.safetensors")
         sides = graphs[:1], [pair[1] for pair in pairs]
+        labelled = [nx.Graph(own, kind=k % 2) for k, own in enumerate(sides[0] + sides[1])]
+        data = write_collection(folder / "all.jsonl", labelled)
+        paper = (f"--set={name}={str(value).lower()}" for name, value in gmn_peer.PAPER.items())
+        command = training("gmn", data, 10, 8, "--label", "kind", *paper)
+        rust = ["train-gmn", file, data, 10, 8]
+        yield Case(f"GMN, 10 steps of 8 pairs of {n} nodes", fit, others, rust, command)
         files = [
             write_collection(folder / f"{k}.jsonl", list(map(nx.Graph, own)))
             for k, own in enumerate(sides)
@@ -154,8 +171,44 @@ def cies(folder: Path) -> Iterator[Case]:
         batch = rng.random((2, 2, n, 2)), rng.random((2, 2, n, 32)) / 3, 32, 5
         works = zip(cie_step.ours(*batch), cie_step.peer(*batch), strict=True)
         names = f"CIE, 5 steps of 2 pairs of {n} nodes", "match those"
-        for name, (ours, theirs) in zip(names, works, strict=True):
-            yield Case(name, ours, {"pygmtools": theirs})
+        homolog.nn.CIE(32, 32).save(model := folder / "model.safetensors")
+        files = [folder / f"{k}.npy" for k in range(4)]
+        for file, rows in zip(files, np.concatenate(batch[:2], 3).reshape(4, n, -1), strict=True):
+            np.save(file, rows)
+        runs = ["train-cie", model, *files, 5, 2], ["cie", model, *files]
+        for name, (ours, theirs), rust in zip(names, works, runs, strict=True):
+            yield Case(name, ours, {"pygmtools": theirs}, rust, ())
+
+
+def from_images(folder: Path) -> Iterator[Case]:
+    """The command reaches CIE and SuperGlue's training only through images."""
+    sources = sorted(DATA.glob("photos/training/*"))
+
+    def fit(images: list[Path], points: Any) -> Any:
+        described = (homolog.describe(image, points) for image in images)
+        graphs = [homolog.Graph.from_points(points, features=own) for own in described]
+        truth = np.c_[: len(points), : len(points)]
+        model = homolog.nn.CIE(384)
+        model.fit([(*pair, truth) for pair in permutations(graphs, 2)], steps=20, batch_size=8)
+        return model
+
+    for count, n in [(2, 5), (10, 20), (100, 20)]:
+        (place := folder / f"{count}").mkdir()
+        images = [Path(shutil.copy(source, place)) for source in sources[:count]]
+        points = np.random.default_rng(n).uniform(0, 100, (n, 2))
+        entries = [
+            {"file": str(own), "category": 0, "keypoints": points.tolist()} for own in images
+        ]
+        (listing := folder / "keypoints.json").write_text(json.dumps(entries))
+        name, runs = f"CIE, 20 steps on {count} images", ["train-cie-images", listing, 20, 8]
+        yield Case(name, partial(fit, images, points), {}, runs, training("cie", listing, 20, 8))
+        (model := fit(images[:2], points)).save(file := folder / "model.safetensors")
+        match = partial(model.match_images, images[0], points, images[1], points)
+        command = ["match-images", *images[:2], "--model", file, "--keypoints", listing]
+        if count < 100:
+            yield Case(f"match their {n} points", match, {}, ["cie-images", file, listing], command)
+        name, runs = f"SuperGlue, {count} steps on those", ["train-superglue", place, count, 2]
+        yield Case(name, None, {}, runs, training("superglue", place, count, 2))
 
 
 def width_photos() -> Table:
@@ -166,7 +219,7 @@ def width_models() -> Table:
     import torch
 
     torch.set_grad_enabled(True)
-    return width.table(filters, chebnets, gmns, cies)
+    return width.table(filters, chebnets, gmns, cies, from_images)
 
 
 def starting() -> Table:

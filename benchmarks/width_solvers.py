@@ -79,6 +79,10 @@ def quadratic(folder: Path) -> Iterator[Case]:
             yield Case(
                 f"qap, {n} asymmetric, `{method}`", ours, others, [job, file], command, objectives
             )
+        limit = width.measured(others["SciPy"])[0] / 2
+        ours = partial(homolog.qap, a, b, time_limit=limit)
+        name = f"qap, {n} asymmetric, `auto` in half SciPy's time"
+        yield Case(name, ours, others, (), ["qap", file, "--time-limit", limit], objectives)
 
 
 def accuracies(truth: Array, found: Any, theirs: Any) -> str:
@@ -144,13 +148,12 @@ def point_sets(folder: Path) -> Iterator[Case]:
 
 
 def write_collection(path: Path, graphs: list[Any]) -> Path:
-    """NetworkX graphs on the nodes from 0, with their `label`."""
+    """NetworkX graphs on the nodes from 0, with their `label` and their own fields."""
 
     def record(graph: Any) -> dict[str, Any]:
         labels = [label for _, label in graph.nodes(data="label") if label]
-        return {"n": len(graph), "edges": list(graph.edges)} | (
-            {"labels": labels} if labels else {}
-        )
+        fields = {"n": len(graph), "edges": list(graph.edges), **graph.graph}
+        return fields | ({"labels": labels} if labels else {})
 
     path.write_text("".join(json.dumps(record(graph)) + "\n" for graph in graphs))
     return path
@@ -225,7 +228,8 @@ def edit_distances(folder: Path) -> Iterator[Case]:
     for count in (10, 3000, 30_000):
         library = write_collection(folder / "library.jsonl", molecules(count, 10, 1))
         build, file = partial(homolog.Index.build, library), folder / "library.index"
-        yield Case(f"index, {count:,} graphs", build, {}, (), ["index", library, "-o", file])
+        runs = ["index", library]
+        yield Case(f"index, {count:,} graphs", build, {}, runs, [*runs, "-o", file])
         (index := build()).save(file)
         search = partial(index.search_batch, homolog.Collection(queries))
         yield Case("search, 10 queries in those", search, {}, ["search", file, queries])

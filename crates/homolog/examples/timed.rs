@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use homolog::io::{self, Numbers};
-use homolog::ndarray::{Array3, ArrayView3};
-use homolog::nn::chebnet::{ChebNet, Inputs};
-use homolog::nn::gmn::Gmn;
+use homolog::ndarray::{Array2, Array3, Axis};
+use homolog::nn::chebnet::{ChebNet, Inputs, Labels};
+use homolog::nn::cie::{Cie, Example, Examples};
+use homolog::nn::gmn::{Gmn, Supervision};
+use homolog::nn::train::TrainOptions;
 use homolog::spectral::{Coarsening, Laplacian, Weights, chebyshev_filter};
 use homolog::vision::{Extractor, Image, MAX_KEYPOINTS, Matcher};
-use homolog::{Control, FindOptions, Graph, Index, Method, QapOptions};
+use homolog::{
+    Attribute, Control, FindOptions, Graph, Index, Method, Neighbourhood, Points, QapOptions,
+};
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -115,17 +119,115 @@ fn time(job: &str, files: &[PathBuf]) -> Outcome<f64> {
             let graph = &graphs(&files[0])?[0];
             median_seconds(|| Coarsening::new(Weights::new(graph)?, 4, 0, control))
         }
+        "index" => median_seconds(|| -> io::Result<_> {
+            let library = io::read_collection(&files[0], &Default::default())?;
+            let mut index = Index::by_edit_distance(Default::default())?;
+            index.add(&library.graphs, None, control)?;
+            Ok(index)
+        }),
+        _ => time_model(job, files, control),
+    }
+}
+
+/// `train-` jobs end with the number of steps and the size of a batch.
+fn training(files: &[PathBuf]) -> Outcome<TrainOptions> {
+    let number = |back: usize| files[files.len() - back].to_string_lossy().parse();
+    Ok(TrainOptions {
+        steps: number(2)?,
+        batch_size: number(1)?,
+        learning_rate: 1e-4,
+        ..Default::default()
+    })
+}
+
+fn floats(path: &Path) -> Outcome<Array2<f64>> {
+    let table = io::read_matrix(path, &Default::default())?.numbers.into_reals();
+    Ok(Array2::from_shape_vec(
+        (table.support().rows, table.support().columns),
+        table.into_values(),
+    )?)
+}
+
+/// From rows of two coordinates and then features.
+fn point_graph(path: &Path) -> Outcome<Graph> {
+    let rows = floats(path)?;
+    let (places, features) = rows.view().split_at(Axis(1), 2);
+    let mut points = Points::new(places)?;
+    points.attributes =
+        vec![Attribute::numeric("features", features.ncols(), features.iter().copied().collect())];
+    Ok(Graph::from_points(&points, Neighbourhood::Delaunay)?)
+}
+
+fn time_model(job: &str, files: &[PathBuf], control: &Control) -> Outcome<f64> {
+    match job {
+        "cie" | "train-cie" => {
+            let graphs =
+                files[1..5].iter().map(|path| point_graph(path)).collect::<Outcome<Vec<_>>>()?;
+            let mut model = Cie::load(&files[0])?;
+            if job == "cie" {
+                let pairs = [0, 1].map(|k| [&graphs[k], &graphs[k + 2]]);
+                return median_seconds(|| model.match_graphs(&pairs, control));
+            }
+            let pairs: Vec<_> = (0..graphs[0].node_count()).map(|node| [node; 2]).collect();
+            let examples = [0, 1].map(|k| Example { graphs: [k, k + 2], pairs: pairs.clone() });
+            let (examples, options) = (
+                Examples { graphs, training: examples.into(), validation: Vec::new() },
+                training(files)?,
+            );
+            median_seconds(|| model.fit(&examples, &options, control))
+        }
+        "cie-images" => {
+            let (model, list) = (Cie::load(&files[0])?, io::read_annotations(&files[1])?);
+            median_seconds(|| {
+                let images = [&Image::read(&list[0].file)?, &Image::read(&list[1].file)?];
+                homolog::match_annotated(
+                    &model,
+                    images,
+                    [&list[0].visible().1, &list[1].visible().1],
+                    control,
+                )
+            })
+        }
+        "train-cie-images" => {
+            let options = training(files)?;
+            median_seconds(|| {
+                homolog::train_cie(&files[0], None, Default::default(), &options, control)
+            })
+        }
+        "train-superglue" => {
+            let options = training(files)?;
+            median_seconds(|| {
+                homolog::train_superglue(
+                    &files[0],
+                    None,
+                    &Extractor::Sift,
+                    Default::default(),
+                    &options,
+                    control,
+                )
+            })
+        }
+        "train-gmn" => {
+            let (mut model, all, options) =
+                (Gmn::load(&files[0])?, graphs(&files[1])?, training(files)?);
+            let pairs = Supervision::Pairs((1..all.len()).map(|k| ([0, k], k % 2 == 1)).collect());
+            median_seconds(|| model.fit(&all, &pairs, None, &options, control))
+        }
         "gmn" => {
             let (a, b, model) = (graphs(&files[0])?, graphs(&files[1])?, Gmn::load(&files[2])?);
             let pairs: Vec<_> = a.iter().flat_map(|a| b.iter().map(move |b| [a, b])).collect();
             median_seconds(|| model.similarity(&pairs, control))
         }
-        "chebnet" => {
-            let (model, x) = (ChebNet::load(&files[0])?, io::read_matrix(&files[1], tables)?);
-            let x = x.numbers.into_reals();
-            let values: Vec<_> = x.values().iter().map(|&value| value as f32).collect();
-            let x = ArrayView3::from_shape((x.support().rows, x.support().columns, 1), &values)?;
-            median_seconds(|| model.probabilities(Inputs::Signals(x), control))
+        "chebnet" | "train-chebnet" => {
+            let (mut model, x) =
+                (ChebNet::load(&files[0])?, floats(&files[1])?.mapv(|value| value as f32));
+            let inputs = Inputs::Signals(x.view().insert_axis(Axis(2)));
+            if job == "chebnet" {
+                return median_seconds(|| model.probabilities(inputs, control));
+            }
+            let labels = Labels::read((0..x.nrows()).map(|k| Some((k % 10).to_string())).collect());
+            let options = training(files)?;
+            median_seconds(|| model.fit((inputs, &labels), None, &options, control))
         }
         _ => Err(format!("{job:?} is not a job").into()),
     }
