@@ -1,6 +1,7 @@
 //! Assignment on a dense matrix with no more rows than columns.
 
 use homolog_kernels::assignment::{Costs, padded};
+use homolog_kernels::scan::set_bits;
 use homolog_kernels::{Real, blocks};
 
 use super::auction;
@@ -106,6 +107,32 @@ impl Workspace {
             if let Some(&(_, lead)) = self.best.get(duals.owners[j] as usize) {
                 duals.take(duals.owners[j] as usize, j);
                 duals.prices[j] += lead;
+            }
+        }
+        self.share_ties(costs, limit);
+    }
+
+    /// Gives a row that lost one of several best columns the first free one of them, which spares it a search.
+    fn share_ties<T: Real>(&mut self, costs: &Costs<T>, limit: f64) {
+        let duals = &mut self.duals;
+        for (row, &(lost, lead)) in self.best.iter().enumerate() {
+            // The lost column is still among the row's best only if its owner did not raise its price.
+            let kept_price = || {
+                self.best
+                    .get(duals.owners[lost as usize] as usize)
+                    .is_some_and(|owner| owner.1 == 0.0)
+            };
+            if lead != 0.0 || duals.partners[row] != NONE || !kept_price() {
+                continue;
+            }
+            let value = |j: usize| costs.get(row, j) + duals.prices[j];
+            let least = value(lost as usize);
+            let words = duals.free.iter().enumerate();
+            let mut free =
+                words.flat_map(|(word, &bits)| set_bits(bits).map(move |bit| 64 * word + bit));
+            let equal = free.find(|&j| j < costs.columns && value(j) == least);
+            if let Some(j) = equal.filter(|_| least < limit) {
+                duals.take(row, j);
             }
         }
     }
