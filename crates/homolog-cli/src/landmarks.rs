@@ -6,7 +6,7 @@ use clap::Args;
 use homolog::Control;
 use homolog::io::{self, Names};
 use homolog::nn::cie::Cie;
-use homolog::vision::Image;
+use homolog::vision::{Backbone, Image};
 
 use crate::answer::{Answer, Positions, truth};
 use crate::flags::Common;
@@ -79,7 +79,8 @@ pub fn match_images(
         image_points(paths[1], given.keypoints.as_deref(), given.right_points.as_deref(), common)?;
     let (points, names) = ([&left[..], &right], [left_names, right_names]);
     let truth = truth(common, &names)?;
-    let matching = homolog::match_annotated(&model, images.each_ref(), points, control)?;
+    let backbone = Backbone::load(homolog::backbone_of(&model))?;
+    let matching = homolog::match_annotated(&model, &backbone, images.each_ref(), points, control)?;
     plot.map_or(Ok(()), |path| {
         homolog::draw_matches(images.each_ref(), points, &matching).save(path)
     })?;

@@ -18,6 +18,8 @@ use crate::models::{Held, History, Last, Pairs, arrays};
 use crate::pictures::{Picture, read_both, sources};
 use crate::runner::{LONG, run};
 
+static BACKBONE: Last<Backbone> = Last::new();
+
 #[pyfunction]
 pub fn describe<'py>(
     py: Python<'py>,
@@ -25,7 +27,6 @@ pub fn describe<'py>(
     points: Vec<[f64; 2]>,
     source: PathBuf,
 ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-    static BACKBONE: Last<Backbone> = Last::new();
     let image = image.source().map_err(exception)?;
     Ok(run(py, LONG, |control| {
         Ok::<_, io::Error>(BACKBONE.get(&source, Backbone::load)?.describe(
@@ -156,7 +157,8 @@ impl Cie {
         let found = run(py, LONG, |control| {
             let images = read_both(images)?;
             let images = images.each_ref();
-            let found = homolog::match_annotated(&model, images, points, control)?;
+            let backbone = BACKBONE.get(homolog::backbone_of(&model), Backbone::load)?;
+            let found = homolog::match_annotated(&model, &backbone, images, points, control)?;
             plot.map_or(Ok(()), |path| homolog::draw_matches(images, points, &found).save(&path))
                 .map(|()| found)
         });

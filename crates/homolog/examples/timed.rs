@@ -12,7 +12,7 @@ use homolog::nn::cie::{Cie, Example, Examples};
 use homolog::nn::gmn::{Gmn, Supervision};
 use homolog::nn::train::TrainOptions;
 use homolog::spectral::{Coarsening, Laplacian, Weights, chebyshev_filter};
-use homolog::vision::{Extractor, Image, MAX_KEYPOINTS, Matcher};
+use homolog::vision::{Backbone, Extractor, Image, MAX_KEYPOINTS, Matcher};
 use homolog::{
     Attribute, Control, FindOptions, Graph, Index, Method, Neighbourhood, Points, QapOptions,
 };
@@ -178,10 +178,12 @@ fn time_model(job: &str, files: &[PathBuf], control: &Control) -> Outcome<f64> {
         }
         "cie-images" => {
             let (model, list) = (Cie::load(&files[0])?, io::read_annotations(&files[1])?);
+            let backbone = Backbone::load(homolog::backbone_of(&model))?;
             median_seconds(|| {
                 let images = [&Image::read(&list[0].file)?, &Image::read(&list[1].file)?];
                 homolog::match_annotated(
                     &model,
+                    &backbone,
                     images,
                     [&list[0].visible().1, &list[1].visible().1],
                     control,

@@ -115,17 +115,21 @@ pub fn train_cie(
     Ok((model, history))
 }
 
-/// Matches given points of two images with a trained model, on the features of the model's backbone.
+/// What [`Backbone::load`] takes to give the features that a model has learned from.
+pub fn backbone_of(model: &Cie) -> &Path {
+    model.options().backbone.as_deref().unwrap_or(DEFAULT_BACKBONE).as_ref()
+}
+
+/// Matches given points of two images with a trained model and its [backbone](backbone_of).
 pub fn match_annotated(
     model: &Cie,
+    backbone: &Backbone,
     images: [&Image; 2],
     points: [&[[f64; 2]]; 2],
     control: &Control,
 ) -> io::Result<Matching> {
-    let backbone =
-        Backbone::load(model.options().backbone.as_deref().unwrap_or(DEFAULT_BACKBONE).as_ref())?;
     let [left, right] = [0, 1].map(|side| {
-        image_graph(&backbone, images[side], points[side], control)
+        image_graph(backbone, images[side], points[side], control)
             .map_err(|error| error.within(|place| format!("{} {place}", ["left", "right"][side])))
     });
     Ok(model.match_graphs(&[[&left?, &right?]], control)?.remove(0))

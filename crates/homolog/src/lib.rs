@@ -68,7 +68,7 @@ pub use spectral_plots::draw_levels;
 pub use {
     examples::{ExampleFiles, Examples},
     homolog_nn as nn,
-    images::{match_annotated, train_cie},
+    images::{backbone_of, match_annotated, train_cie},
     photos::train_superglue,
     similarity::draw_attention,
     spectral_plots::draw_responses,
