@@ -2,6 +2,7 @@
 
 import math
 import os
+import statistics
 import subprocess
 import tempfile
 import time
@@ -28,6 +29,8 @@ class Case:
     command: Arguments | None = None
     #: Says how good our result and the fastest peer's are.
     judge: Callable[[Any, Any], str] | None = None
+    #: Evens out the machine's changes of speed. It suits peers that leave no threads spinning.
+    takes_turns: bool = False
 
 
 def measured(work: Work) -> tuple[float, Any]:
@@ -41,12 +44,27 @@ def measured(work: Work) -> tuple[float, Any]:
     return sorted(times)[(len(times) - 1) // 2], result
 
 
+def in_turns(works: Sequence[Work], seconds: float) -> list[float]:
+    """The median seconds of works that take about `seconds` together, in turns of a millisecond."""
+    turns: list[list[float]] = [[] for _ in works]
+    for _ in range(100):
+        for work, own in zip(works, turns, strict=True):
+            calls, start = range(1 + int(1e-3 / seconds)), time.perf_counter()
+            for _ in calls:
+                work()
+            own.append((time.perf_counter() - start) / len(calls))
+    return [statistics.median(own) for own in turns]
+
+
 def row(case: Case) -> list[str]:
     ours, found = measured(case.ours) if case.ours else (math.inf, None)
     cells = [case.name, "", duration(ours) if case.ours else "", "", "", "", ""]
-    if case.peers:
+    if case.ours and case.peers:
         runs = {name: measured(work) for name, work in case.peers.items()}
         name, (seconds, theirs) = min(runs.items(), key=lambda run: run[1][0])
+        if case.takes_turns and ours + seconds < 0.05:
+            ours, seconds = in_turns([case.ours, case.peers[name]], ours + seconds)
+        cells[2] = duration(ours)
         cells[4:6] = f"{name} {duration(seconds)}", f"{seconds / ours:,.1f}×"
         cells[6] = case.judge(found, theirs) if case.judge else ""
     time.sleep(PAUSE)

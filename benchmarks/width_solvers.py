@@ -38,7 +38,8 @@ def assignments(folder: Path) -> Iterator[Case]:
             others = {"SciPy": partial(scipy.optimize.linear_sum_assignment, cost)}
             others["lapx"] = partial(lap.lapjvr, cost, extend_cost=kind == "rectangular")
             name = "assign, {:,} × {:,}, {}".format(*cost.shape, kind)
-            yield Case(name, partial(homolog.assign, cost), others, ["assign", file])
+            ours = partial(homolog.assign, cost)
+            yield Case(name, ours, others, ["assign", file], takes_turns=True)
     for n in (30, 3000, 30_000):
         rng = np.random.default_rng(n)
         ends = np.repeat(np.arange(n), 10), np.c_[rng.permutation(n), rng.integers(0, n, (n, 9))]
@@ -47,7 +48,9 @@ def assignments(folder: Path) -> Iterator[Case]:
         others = {"SciPy": partial(min_weight_full_bipartite_matching, sparse)}
         others["lapx"] = partial(lap.lapmod, n, sparse.data, sparse.indptr, sparse.indices)
         name = f"assign, {n:,} rows of 10 pairs"
-        yield Case(name, partial(homolog.assign, sparse), others, ["assign", file])
+        yield Case(
+            name, partial(homolog.assign, sparse), others, ["assign", file], takes_turns=True
+        )
 
 
 def transports(folder: Path) -> Iterator[Case]:
