@@ -21,8 +21,8 @@ fn starts(count: usize, keys: impl Iterator<Item = usize>) -> Vec<usize> {
 }
 
 fn blank<T: Copy + Default>(count: usize, spare: usize) -> Vec<T> {
-    let mut values = on_huge_pages(Vec::with_capacity(count + spare));
-    values.resize(count, T::default());
+    let mut values = on_huge_pages(vec![T::default(); count + spare]);
+    values.truncate(count);
     values
 }
 

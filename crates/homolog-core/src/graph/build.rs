@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use homolog_kernels::blocks;
 use homolog_kernels::memory::on_huge_pages;
+use rayon::prelude::*;
 
 use super::{Attribute, Graph, GraphParts, differ, node_name};
 use crate::grouped::Grouped;
@@ -195,6 +196,10 @@ impl Builder<'_> {
     fn both_ways<A: Arc>(&self, rows: Grouped<A>, reversed: Grouped<A>) -> Result<Grouped<A>> {
         let (n, Grouped { offsets: own, mut values }) = (self.parts.node_count, rows);
         let (room, runs) = (|u: usize| own[u] + reversed.offsets[u], runs(n, values.len()));
+        // Touching new pages is slow, so all threads do it.
+        if values.len() > blocks::PARALLEL_FROM {
+            values.par_extend(rayon::iter::repeat_n(A::default(), reversed.values.len()));
+        }
         values.resize(room(n), A::default());
         for run in runs.iter().rev() {
             values.copy_within(own[run.start]..own[run.end], room(run.start));
@@ -223,7 +228,10 @@ impl Builder<'_> {
             });
         for (run, count) in runs.into_iter().zip(counts) {
             let (before, start) = (offsets[run.start], room(run.start));
-            values.copy_within(start..start + count?, before);
+            let count = count?;
+            if before < start {
+                values.copy_within(start..start + count, before);
+            }
             offsets[run.start + 1..=run.end].iter_mut().for_each(|end| *end += before);
         }
         values.truncate(offsets[n]);

@@ -159,8 +159,8 @@ fn short_decimal(bytes: &[u8], length: usize, (digits, whole): (usize, u64)) -> 
 
 impl Format {
     fn rows(&self, block: &[u8]) -> Option<Rows> {
-        let (mut edges, mut weights, mut at) =
-            (Vec::with_capacity(block.len() / 12), Vec::new(), 0);
+        let (mut edges, mut at) = (Vec::with_capacity(block.len() / 12), 0);
+        let mut weights = Vec::with_capacity(self.roles.weight.map_or(0, |_| edges.capacity()));
         while at < block.len() {
             if matches!(block[at], b'\n' | b'\r') {
                 at += 1;
@@ -265,7 +265,9 @@ pub(super) fn read(path: &Path, options: &TableOptions) -> Option<(GraphFile, Ve
     let (slots, small) = (vec![(0, 0); 1 << 12], vec![0; SMALL as usize]);
     let mut interner =
         Interner { slots, small, filled: 0, names: Vec::new(), hasher: Default::default() };
-    let (mut edges, mut weights) = (on_huge_pages(Vec::with_capacity(expected)), Vec::new());
+    let mut edges = on_huge_pages(Vec::with_capacity(expected));
+    let mut weights =
+        on_huge_pages(Vec::with_capacity(format.roles.weight.map_or(0, |_| expected)));
     // One lot of blocks is read and split while the last lot's names are numbered.
     let (mut last, mut parsed) = (Vec::new(), Vec::<(Range<usize>, Rows)>::new());
     loop {
