@@ -118,3 +118,24 @@ def test_wide_costs_whether_or_not_rows_want_the_same_columns(shared):
     cost[rng.random(cost.shape) < 0.1] = np.inf
     wanted = cost[scipy.optimize.linear_sum_assignment(cost)].sum()
     assert homolog.assign(cost).objective == pytest.approx(wanted, rel=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(500, 500), (450, 600), (200, 900), (900, 200)])
+def test_each_first_pass_refuses_bad_entries_and_scales_extreme_ones(shape):
+    cost = np.random.default_rng(0).permutation(np.prod(shape)).reshape(shape).astype(float)
+    for scale in (2.0**1000, 2.0**-1060):
+        assert cost[tuple(homolog.assign(cost * scale).pairs.T)].sum() == best_total(cost)
+    for bad in (np.nan, -np.inf):
+        cost[190, 170] = bad
+        with pytest.raises(homolog.InputError, match=r"cost\[190, 170\] is"):
+            homolog.assign(cost)
+
+
+def test_stand_ins_for_forbidden_pairs_do_not_drown_the_real_costs():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        shape = 12, rng.integers(12, 16)
+        allowed, values = rng.random(shape) < 0.15, rng.random(shape)
+        allowed[range(12), rng.permutation(12)] = True
+        found = homolog.assign(np.where(allowed, values, 1e18))
+        assert found.objective == pytest.approx(best_total(np.where(allowed, values, np.inf)))

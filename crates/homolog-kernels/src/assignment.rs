@@ -13,6 +13,7 @@ pub const NONE: u32 = u32::MAX;
 const LANE_INDEX: [u64; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 /// The length of an array over `columns` columns.
+#[inline]
 pub fn padded(columns: usize) -> usize {
     columns.next_multiple_of(8)
 }
@@ -67,15 +68,14 @@ impl<'a, T: Real> Costs<'a, T> {
         })
     }
 
-    /// Fills `out` with each row's best column and its lead over the second best.
-    pub fn best_columns(&self, prices: &[f64], out: &mut Vec<(u32, f64)>) {
-        out.clear();
-        with_simd!(simd => for row in 0..self.rows {
+    /// Completes each bid from its row.
+    pub fn bid(&self, prices: &[f64], bids: &mut [Bid]) {
+        with_simd!(simd => for bid in bids {
             let mut best = f64x8::splat(simd, f64::INFINITY);
             let mut second = best;
             let mut index = u64x8::load_array(simd, LANE_INDEX);
             let mut best_index = index;
-            for (costs, prices) in self.row(row).iter().zip(prices.as_chunks().0) {
+            for (costs, prices) in self.row(bid.row as usize).iter().zip(prices.as_chunks().0) {
                 let value = self.value(simd, costs, prices);
                 best_index = value.simd_lt(best).select(index, best_index);
                 second = second.min(best.max(value));
@@ -86,7 +86,8 @@ impl<'a, T: Real> Costs<'a, T> {
             let lane = best.simd_eq(least).to_bitmask().trailing_zeros();
             let winner = u64x8::load_array(simd, LANE_INDEX).simd_eq(u64::from(lane));
             let runner_up = winner.select(second, best).reduce_min();
-            out.push((best_index.as_slice()[lane as usize % 8] as u32, runner_up - least));
+            let column = best_index.as_slice()[lane as usize % 8];
+            (bid.column, bid.price, bid.lead) = (column as u32, prices[column as usize], runner_up - least);
         })
     }
 
@@ -113,12 +114,16 @@ impl<'a, T: Real> Costs<'a, T> {
                 minima[0] = minima[0].min(self.value(simd, costs, prices));
             }
             let bound = smallest(simd, minima, count);
+            let all_tie = minima[0].min(minima[1]).min(minima[2].min(minima[3])).reduce_min() == bound;
 
             // Ties start at the diagonal, so that rows of equal costs do not all list the same columns.
             let (words, diagonal) = (costs.len().div_ceil(8), row % self.columns);
             let mut ties_left = if bound < f64::INFINITY { count } else { 0 };
             let mut word = diagonal / 64;
             for _ in 0..words {
+                if all_tie && ties_left == 0 {
+                    break;
+                }
                 let mut bits = 0u64;
                 for (v, (costs, prices)) in costs[8 * word..].iter().zip(&prices[8 * word..]).take(8).enumerate() {
                     let value = self.value(simd, costs, prices);
@@ -126,7 +131,7 @@ impl<'a, T: Real> Costs<'a, T> {
                     bits |= within.to_bitmask() << (8 * v);
                 }
                 bits = bits.rotate_right(diagonal as u32);
-                while bits != 0 {
+                while bits != 0 && !(all_tie && ties_left == 0) {
                     let column = 64 * word + (bits.trailing_zeros() as usize + diagonal) % 64;
                     bits &= bits - 1;
                     let cost = self.get(row, column);
@@ -227,6 +232,23 @@ fn smallest<S: Simd>(simd: S, values: [f64x8<S>; 4], rank: usize) -> f64 {
     largest.reduce_max()
 }
 
+/// A row's best column, that column's price at the time, and its lead over the second best.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bid {
+    pub row: u32,
+    pub column: u32,
+    pub price: f64,
+    pub lead: f64,
+}
+
+impl Bid {
+    /// A bid that is still to be made.
+    #[inline]
+    pub fn of(row: u32) -> Self {
+        Self { row, column: NONE, price: 0.0, lead: 0.0 }
+    }
+}
+
 /// What a shortest-path search leaves behind.
 #[derive(Debug, Default)]
 pub struct Tree<W> {
@@ -265,9 +287,10 @@ mod tests {
             let (values, prices, mut end) =
                 (random_values(5 * columns, 1), prices(columns), vec![]);
             let costs = Costs::new(&values, columns, -1.0, &mut end);
-            let (mut minima, mut best) = (vec![f64::INFINITY; padded(columns)], vec![]);
+            let (mut minima, mut best) =
+                (vec![f64::INFINITY; padded(columns)], [0, 1, 2, 3, 4].map(Bid::of));
             costs.column_minima(0..5, &mut minima);
-            costs.best_columns(&prices, &mut best);
+            costs.bid(&prices, &mut best);
             for (j, &least) in minima[..columns].iter().enumerate() {
                 assert_eq!(least, (0..5).map(|i| costs.get(i, j)).fold(0.0, f64::min));
             }
@@ -275,7 +298,8 @@ mod tests {
                 let value = |j: u32| costs.get(i, j as usize) + prices[j as usize];
                 let mut order: Vec<u32> = (0..columns as u32).collect();
                 order.sort_by(|&a, &b| value(a).total_cmp(&value(b)));
-                assert_eq!(best, (order[0], value(order[1]) - value(order[0])));
+                assert_eq!((best.column, best.price), (order[0], prices[order[0] as usize]));
+                assert_eq!(best.lead, value(order[1]) - value(order[0]));
 
                 let mut listed = vec![];
                 let bound = costs.shortlist(i, &prices, 6, &mut listed);

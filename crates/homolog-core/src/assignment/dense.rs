@@ -1,140 +1,123 @@
 //! Assignment on a dense matrix with no more rows than columns.
 
+use homolog_kernels::Real;
 use homolog_kernels::assignment::{Costs, padded};
-use homolog_kernels::scan::set_bits;
-use homolog_kernels::{Real, blocks};
 
 use super::auction;
+use super::bids::Bids;
 use super::duals::Duals;
+use super::passes::{self, Check, trusted};
 use super::search::{Candidates, Search};
-use super::shortlists::{Shortlists, height};
+use super::shortlists::Shortlists;
 use crate::matching::{NONE, pairs_of};
 use crate::{Control, Result, statistics};
 
 /// Below this many columns, a vector scan of whole rows beats lists and a heap.
 const SHORTLISTS_FROM: usize = 400;
 
-/// A matrix of this many entries stays in the cache, where one more pass over it is cheap.
-const CACHED: usize = 1 << 20;
-
 /// Scratch that a batch reuses.
 #[derive(Default)]
 pub(super) struct Workspace {
     pub duals: Duals<f64>,
-    best: Vec<(u32, f64)>,
+    bids: Bids,
+}
+
+/// What the first pass over a matrix found. It is the only pass that most wide matrices need.
+pub(super) struct Survey<'a, T> {
+    /// The largest that the check gave.
+    pub magnitude: f64,
+    found: Found<'a, T>,
+}
+
+enum Found<'a, T> {
+    /// Prices that make each column's least value zero. They suit only a problem that matches every column.
+    Prices,
+    Bids,
+    Lists(Shortlists<'a, T>),
 }
 
 impl Workspace {
+    /// Starts afresh, with a pass that uses no row before `check` has accepted it.
+    pub fn survey<'a, T: Real>(
+        &mut self,
+        costs: &'a Costs<T>,
+        has_limit: bool,
+        check: impl Check,
+    ) -> Result<Survey<'a, T>> {
+        self.duals.reset(costs.rows, costs.columns);
+        let (found, magnitude) = if costs.rows == costs.columns && !has_limit {
+            (Found::Prices, self.reduce_columns(costs, check)?)
+        } else if costs.columns < SHORTLISTS_FROM || costs.columns >= 2 * costs.rows {
+            (Found::Bids, self.bids.open(costs, &self.duals.prices, check)?)
+        } else {
+            let (lists, magnitude) = Shortlists::new(costs, &self.duals.prices, check)?;
+            (Found::Lists(lists), magnitude)
+        };
+        Ok(Survey { magnitude, found })
+    }
+
     /// Leaves the answer in `self.duals`. All costs are multiples of `grain`, which may be zero.
     pub fn solve<T: Real>(
         &mut self,
         costs: &Costs<T>,
-        limit: Option<f64>,
-        grain: f64,
+        survey: Survey<T>,
+        (limit, grain): (Option<f64>, f64),
         control: &Control,
     ) -> Result<()> {
-        // Only if every column ends up matched may prices start anywhere but at zero.
-        let square = costs.rows == costs.columns && limit.is_none();
-        self.start(costs, square);
-        if costs.columns < SHORTLISTS_FROM {
-            self.claim_best_columns(costs, limit.unwrap_or(f64::INFINITY));
+        let is_small = costs.columns < SHORTLISTS_FROM;
+        match survey.found {
+            Found::Lists(mut lists) => return self.search(costs, &mut lists, limit, control),
+            Found::Prices if !is_small => return self.solve_square(costs, grain, control),
+            Found::Prices => drop(self.bids.open(costs, &self.duals.prices, trusted)?),
+            Found::Bids => {}
+        }
+        // Among many spare columns, most rows win one, and the rest need a short path.
+        let waiting = self.bids.settle(costs, limit.unwrap_or(f64::INFINITY), &mut self.duals);
+        if is_small || waiting <= costs.rows / 16 {
             return self.finish(costs, 0, limit, control);
         }
-        // Among many spare columns, most rows get their best one, and the rest a short path.
-        if costs.columns >= 2 * costs.rows && costs.rows * costs.columns <= CACHED {
-            self.claim_best_columns(costs, limit.unwrap_or(f64::INFINITY));
-            if pairs_of(&self.duals.partners).count() >= costs.rows * 3 / 4 {
-                return self.finish(costs, 0, limit, control);
-            }
-            self.start(costs, square);
-        }
-        let mut lists = Shortlists::new(costs, &self.duals.prices);
-        if square && self.needs_auction(&lists) {
-            let spread = price_spread(&lists, &self.duals);
-            auction::raise_prices(&mut lists, &mut self.duals, (spread, grain), control)?;
-            self.search(costs, &mut lists, limit, control)?;
-            if !self.duals.stranded.is_empty() || self.prices_kept_precision(costs) {
-                return Ok(());
-            }
-            self.start(costs, square);
-            lists = Shortlists::new(costs, &self.duals.prices);
-        }
+        self.duals.reset(costs.rows, costs.columns);
+        let mut lists = Shortlists::new(costs, &self.duals.prices, trusted)?.0;
         self.search(costs, &mut lists, limit, control)
     }
 
-    /// Starts afresh; with `reduce`, at prices that make each column's least value zero.
-    fn start<T: Real>(&mut self, costs: &Costs<T>, reduce: bool) {
-        self.duals.reset(costs.rows, costs.columns);
-        if !reduce {
-            return;
-        }
-        let minima = &mut self.duals.prices;
-        minima.fill(f64::INFINITY);
-        let height = height(costs);
-        if height >= costs.rows {
-            costs.column_minima(0..costs.rows, minima);
-        } else {
-            let parts = blocks::map((0..costs.rows).step_by(height).collect(), |first| {
-                let mut part = vec![f64::INFINITY; padded(costs.columns)];
-                costs.column_minima(first..costs.rows.min(first + height), &mut part);
-                part
-            });
-            for part in parts {
-                minima.iter_mut().zip(part).for_each(|(least, value)| *least = least.min(value));
+    fn solve_square<T: Real>(
+        &mut self,
+        costs: &Costs<T>,
+        grain: f64,
+        control: &Control,
+    ) -> Result<()> {
+        let mut lists = Shortlists::new(costs, &self.duals.prices, trusted)?.0;
+        if self.needs_auction(&lists) {
+            let spread = price_spread(&lists, &self.duals);
+            auction::raise_prices(&mut lists, &mut self.duals, (spread, grain), control)?;
+            self.search(costs, &mut lists, None, control)?;
+            if !self.duals.stranded.is_empty() || self.prices_kept_precision(costs) {
+                return Ok(());
             }
+            self.survey(costs, false, trusted)?;
+            lists = Shortlists::new(costs, &self.duals.prices, trusted)?.0;
+        }
+        self.search(costs, &mut lists, None, control)
+    }
+
+    /// Sets the prices that make each column's least value zero.
+    fn reduce_columns<T: Real>(&mut self, costs: &Costs<T>, check: impl Check) -> Result<f64> {
+        let (minima, height) =
+            (&mut self.duals.prices[..], passes::height(costs.rows, costs.columns));
+        minima.fill(f64::INFINITY);
+        let mut others = vec![f64::INFINITY; (costs.rows - 1) / height * minima.len()];
+        let parts = std::iter::once(&mut *minima).chain(others.chunks_mut(padded(costs.columns)));
+        let magnitude = passes::read(costs, (height, parts), check, |part, rows| {
+            costs.column_minima(rows, part)
+        })?;
+        for part in others.chunks(minima.len()) {
+            minima.iter_mut().zip(part).for_each(|(least, &value)| *least = least.min(value));
         }
         let (prices, padding) = minima.split_at_mut(costs.columns);
         prices.iter_mut().for_each(|p| *p = if p.is_finite() { -*p } else { 0.0 });
         padding.fill(f64::INFINITY);
-    }
-
-    /// Gives each column to the row that wants it most, at the highest price that row would pay.
-    fn claim_best_columns<T: Real>(&mut self, costs: &Costs<T>, limit: f64) {
-        let duals = &mut self.duals;
-        costs.best_columns(&duals.prices, &mut self.best);
-        for row in 0..costs.rows {
-            let (j, lead) = (self.best[row].0 as usize, self.best[row].1);
-            let room = limit - (costs.get(row, j) + duals.prices[j]);
-            // NaN: every column is forbidden.
-            if room >= 0.0 {
-                let (lead, owner) = (lead.min(room), duals.owners[j]);
-                self.best[row].1 = if lead.is_finite() { lead } else { 0.0 };
-                let wins = owner == NONE || self.best[row].1 > self.best[owner as usize].1;
-                duals.owners[j] = if wins { row as u32 } else { owner };
-            }
-        }
-        for j in 0..costs.columns {
-            if let Some(&(_, lead)) = self.best.get(duals.owners[j] as usize) {
-                duals.take(duals.owners[j] as usize, j);
-                duals.prices[j] += lead;
-            }
-        }
-        self.share_ties(costs, limit);
-    }
-
-    /// Gives a row that lost one of several best columns the first free one of them, which spares it a search.
-    fn share_ties<T: Real>(&mut self, costs: &Costs<T>, limit: f64) {
-        let duals = &mut self.duals;
-        for (row, &(lost, lead)) in self.best.iter().enumerate() {
-            // The lost column is still among the row's best only if its owner did not raise its price.
-            let kept_price = || {
-                self.best
-                    .get(duals.owners[lost as usize] as usize)
-                    .is_some_and(|owner| owner.1 == 0.0)
-            };
-            if lead != 0.0 || duals.partners[row] != NONE || !kept_price() {
-                continue;
-            }
-            let value = |j: usize| costs.get(row, j) + duals.prices[j];
-            let least = value(lost as usize);
-            let words = duals.free.iter().enumerate();
-            let mut free =
-                words.flat_map(|(word, &bits)| set_bits(bits).map(move |bit| 64 * word + bit));
-            let equal = free.find(|&j| j < costs.columns && value(j) == least);
-            if let Some(j) = equal.filter(|_| least < limit) {
-                duals.take(row, j);
-            }
-        }
+        Ok(magnitude)
     }
 
     /// Whether so many rows want the same columns that searching for each would take long.

@@ -1,18 +1,22 @@
 //! Exact linear assignment.
 //!
 //! All paths end in successive shortest augmenting paths, which keep a proof of optimality in the
-//! column prices. Small matrices scan whole rows with vectors. Large ones search a few candidates a
-//! row ([`shortlists`]) from prices found by an [`auction`], and sparse ones share that search.
+//! column prices. Small and wide matrices start with [`bids`], and scan whole rows with vectors. Others
+//! search a few candidates a row ([`shortlists`]) from prices found by an [`auction`], and sparse ones
+//! share that search.
 
 mod auction;
+mod bids;
 mod dense;
 mod duals;
+mod passes;
 mod search;
 mod shortlists;
 mod sparse;
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::ops::Range;
 
 use homolog_kernels::assignment::Costs;
 use homolog_kernels::memory::on_huge_pages;
@@ -24,7 +28,7 @@ use crate::error::require;
 use crate::matching::{NONE, inverse, pairs_of};
 use crate::{Control, Error, Matching, Objective, Report, Result, Scores, Status, Support, memory};
 use dense::Workspace;
-use shortlists::ONE_THREAD_UP_TO;
+use passes::ONE_THREAD_UP_TO;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -78,7 +82,9 @@ impl Priced {
         control: &Control,
     ) -> Result<Option<(&[u32], &[f64])>> {
         let Scratch { workspace, end } = &mut self.0;
-        workspace.solve(&Costs::new(costs, columns, 1.0, end), None, 0.0, control)?;
+        let costs = Costs::new(costs, columns, 1.0, end);
+        let survey = workspace.survey(&costs, false, passes::trusted)?;
+        workspace.solve(&costs, survey, (None, 0.0), control)?;
         let duals = &workspace.duals;
         Ok(duals.stranded.is_empty().then_some((&duals.partners, &duals.prices)))
     }
@@ -245,11 +251,22 @@ fn dense_real<T: Real>(
     let values = crate::layout::row_major(wide);
     let index = |at| [at / wide.ncols(), at % wide.ncols()];
     let index = |at| if tall { [index(at)[1], index(at)[0]] } else { index(at) };
-    let magnitude = checked_magnitude(&values, options, index)?;
-    let scale = safe_scale(magnitude);
-    let costs = Costs::new(&values, wide.ncols(), options.sign() * scale, &mut scratch.end);
-    let limit = limit.map(|limit| tame_limit(limit, magnitude, wide.nrows()) * scale);
-    scratch.workspace.solve(&costs, limit, grain, control)?;
+    let check = |rows: Range<usize>| {
+        let (first, end) = (rows.start * wide.ncols(), rows.end * wide.ncols());
+        checked_magnitude(&values[first..end], options, |at| index(first + at))
+    };
+    // Only extreme costs need a scale, and with it a second survey.
+    let mut scale = 1.0;
+    loop {
+        let costs = Costs::new(&values, wide.ncols(), options.sign() * scale, &mut scratch.end);
+        let survey = scratch.workspace.survey(&costs, limit.is_some(), check)?;
+        let needed = safe_scale(survey.magnitude);
+        if std::mem::replace(&mut scale, needed) == needed {
+            let limit =
+                limit.map(|limit| tame_limit(limit, survey.magnitude, wide.nrows()) * scale);
+            break scratch.workspace.solve(&costs, survey, (limit, grain), control)?;
+        }
+    }
 
     let duals = &scratch.workspace.duals;
     let partners = match duals.shortage() {

@@ -3,21 +3,15 @@
 //! Prices only rise, so a bound stays true. A search that reaches one reads the whole row again, which
 //! keeps the result exact while most of the matrix is read only twice.
 
+use homolog_kernels::Real;
 use homolog_kernels::assignment::Costs;
-use homolog_kernels::{Real, blocks};
 
+use super::passes::{self, Check};
 use super::search::Candidates;
+use crate::Result;
 
 /// The least length of a list.
 const LENGTH: usize = 18;
-/// A matrix of up to this many entries is read faster than a second thread wakes.
-pub(super) const ONE_THREAD_UP_TO: usize = 2 * blocks::PARALLEL_FROM;
-
-/// The rows of each task.
-pub(super) fn height<T>(costs: &Costs<T>) -> usize {
-    let is_small = costs.rows * costs.columns <= ONE_THREAD_UP_TO;
-    if is_small { costs.rows } else { blocks::rows_per_block(costs.rows, costs.columns) }
-}
 
 pub(super) struct Shortlists<'a, T> {
     costs: &'a Costs<'a, T>,
@@ -27,18 +21,19 @@ pub(super) struct Shortlists<'a, T> {
 }
 
 impl<'a, T: Real> Shortlists<'a, T> {
-    pub fn new(costs: &'a Costs<'a, T>, prices: &[f64]) -> Self {
-        let rows: Vec<usize> = (0..costs.rows).collect();
-        let height = height(costs);
-        let lists = blocks::map(rows.chunks(height).collect(), |rows| {
-            let list = |&row| {
-                let mut list = Vec::with_capacity(LENGTH + 12);
-                let bound = costs.shortlist(row, prices, LENGTH, &mut list);
-                (list, bound)
-            };
-            rows.iter().map(list).collect::<Vec<_>>()
-        });
-        Self { costs, lists: lists.into_iter().flatten().collect(), rereads: 0 }
+    /// Also returns the largest magnitude that `check` gives.
+    pub fn new(costs: &'a Costs<'a, T>, prices: &[f64], check: impl Check) -> Result<(Self, f64)> {
+        let (mut lists, height) =
+            (vec![(Vec::new(), 0.0); costs.rows], passes::height(costs.rows, costs.columns));
+        let magnitude =
+            passes::read(costs, (height, lists.chunks_mut(height)), check, |lists, rows| {
+                for row in rows {
+                    let (list, bound) = &mut lists[row % height];
+                    list.reserve_exact(LENGTH + 12);
+                    *bound = costs.shortlist(row, prices, LENGTH, list);
+                }
+            })?;
+        Ok((Self { costs, lists, rereads: 0 }, magnitude))
     }
 }
 
