@@ -136,3 +136,10 @@ def test_no_time_to_start_still_gives_a_valid_answer():
     assert (found.status, found.mapping[7], sorted(columns)) == ("time_limit", 3, list(range(600)))
     wanted = np.sum(a[np.ix_(rows, rows)] * b[np.ix_(columns, columns)])
     assert found.objective == pytest.approx(wanted)
+
+
+def test_no_time_to_start_keeps_the_given_start():
+    rng = np.random.default_rng(0)
+    a, b, order = rng.random((300, 300)), rng.random((300, 300)), rng.permutation(300)
+    found = homolog.qap(a, b, start=np.eye(300)[order], time_limit=0)
+    assert (found.method, found.pairs[:, 1].tolist()) == ("local search", order.tolist())

@@ -3,6 +3,7 @@
 mod explicit;
 pub(crate) mod fusion;
 mod instance;
+mod pieces;
 mod portfolio;
 pub(crate) mod restarts;
 mod sparse;
@@ -20,11 +21,11 @@ use crate::matching::{inverse, pairs_of};
 use crate::solvers::{Method, Problem, Solution, exhaustive};
 use crate::{Control, Error, Matching, Objective, Report, Result, Scores, memory, seed_partners};
 
-/// Whether a solver for `size` items could not even start in the time that is left, where copying the matrices took
-/// `pass` seconds. Its tables take some fifteen such passes, and its first products grow with the size as well.
+/// Whether a solver for `size` items would hardly start in the time that is left, where copying the matrices took
+/// `pass` seconds. Its tables take some fifteen such passes, and its first steps grow with the size as well.
 fn is_too_late(pass: f64, size: usize, control: &Control) -> bool {
     // A small problem starts within moments, whatever the clock says.
-    size > 500 && control.seconds_left() < (15.0 + size as f64 / 60.0) * pass
+    size > 200 && control.seconds_left() < (25.0 + size as f64 / 20.0) * pass
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -83,13 +84,9 @@ pub fn qap(
     // Rounding and the objective take a few times as long as that did.
     let pass = start.elapsed().as_secs_f64();
     let control = &control.sooner(3.0 * pass);
-    let mut seeds = if n > m { inverse(&seeds, m) } else { seeds };
+    let seeds = if n > m { inverse(&seeds, m) } else { seeds };
     let (solution, method) = if is_too_late(pass, n.max(m), control) {
-        crate::matching::complete(&mut seeds, n.max(m));
-        (
-            Solution { partners: seeds, status: crate::Status::TimeLimit, iterations: 0 },
-            options.method.name(),
-        )
+        (pieces::solve(&instance, &seeds, options.seed, control)?, "local search")
     } else {
         solve(&instance, &seeds, options, control)?
     };

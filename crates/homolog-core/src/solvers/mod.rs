@@ -196,7 +196,7 @@ impl Problem<'_> {
     }
 }
 
-fn exclude(support: &Support, seeds: &[u32], scores: &mut [f32], value: f32) {
+pub(crate) fn exclude(support: &Support, seeds: &[u32], scores: &mut [f32], value: f32) {
     let taken: Vec<usize> = pairs_of(seeds).map(|[_, j]| j).collect();
     if taken.is_empty() {
         return;
@@ -226,7 +226,7 @@ pub(crate) fn round(
 }
 
 /// Each row takes its best free column, the surest row first.
-fn round_greedily(scores: &[f32], columns: usize) -> Vec<u32> {
+pub(crate) fn round_greedily(scores: &[f32], columns: usize) -> Vec<u32> {
     let mut rows: Vec<_> =
         scores.chunks(columns).enumerate().map(|(i, row)| (scan::max(row), i, row)).collect();
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
