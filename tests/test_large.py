@@ -106,3 +106,13 @@ def test_real_networks(data, name, least):
     found = homolog.match(*(data / "align" / name / f"{side}.csv" for side in ("left", "right")))
     truth = list(csv.reader((data / "align" / name / "truth.csv").read_text().splitlines()))[1:]
     assert np.mean([found.mapping.get(left) == right for left, right in truth]) >= least
+
+
+def test_no_time_to_list_millions_of_edges_still_gives_a_matching_and_its_objective():
+    a = Graph.from_edges(cases.random_edges(20_000, 60), n=20_000)
+    edges = cases.random_edges(20_000, 60)[:500_000]
+    b = Graph.from_edges(edges, n=20_001)
+    found = match(b, a, seeds={5: 5}, time_limit=0)
+    assert (found.status, len(found), np.sum(found.confidence)) == ("time_limit", 20_000, 1)
+    assert (found.pairs[:, 0] == found.pairs[:, 1]).all()
+    assert found.objective == 2 * len(np.unique(np.sort(edges), axis=0))

@@ -8,6 +8,7 @@ use super::copy::{self, Likeness};
 use super::edge_model::Classes;
 use super::evidence::Evidence;
 use super::exact::{best_copy, by_nodes_alone, exhaust, optimal};
+use super::large;
 use super::pair::Pair;
 use super::posterior::{CONFIRMING, Posterior, Run};
 use super::relaxation::Relaxation;
@@ -63,11 +64,11 @@ pub fn match_graphs(
         .similarity
         .map_or(Ok(()), |similarity| similarity.require_finite("similarity", shape))?;
     if shape[0] <= shape[1] {
-        return match_pair(&Pair::new([a, b], seeds)?, priors.similarity, options, control);
+        return match_pair(Pair::unlisted([a, b], seeds)?, priors.similarity, options, control);
     }
     let similarity = priors.similarity.map(Scores::transposed).transpose()?;
-    let pair = Pair::new([b, a], inverse(&seeds, shape[1]))?;
-    Ok(match_pair(&pair, similarity.as_ref(), options, control)?.flipped())
+    let pair = Pair::unlisted([b, a], inverse(&seeds, shape[1]))?;
+    Ok(match_pair(pair, similarity.as_ref(), options, control)?.flipped())
 }
 
 /// Each node's partner, if one graph is a copy of the other. It needs little memory at any size.
@@ -135,12 +136,15 @@ fn distinguish(similarity: Option<&Scores<f64>>, side: usize, colours: &mut [u64
 }
 
 fn match_pair(
-    pair: &Pair,
+    pair: Pair,
     similarity: Option<&Scores<f64>>,
     options: &MatchOptions,
     control: &Control,
 ) -> Result<Matching> {
-    let [n, m] = pair.shape;
+    if options.method == Method::Auto && large::is_too_late(&pair, control) {
+        return Ok(matching(&pair, &large::arbitrary(&pair, options), "auto", |_| 0.0));
+    }
+    let ([n, m], pair) = (pair.shape, &pair.listed());
     if n == 0 {
         return Ok(matching(pair, &optimal(Vec::new()), "exhaustive", |_| 1.0));
     }
@@ -160,7 +164,7 @@ fn match_pair(
     // Votes cost a node its degree squared, and a dense round costs it m times its degree.
     let is_sparse = n > 1000 && 20 * pair.link_count(1) < m * m;
     if options.method == Method::Auto && (is_sparse && pairs > MOST_DENSE[0] || room.is_err()) {
-        let found = super::large::align(pair, similarity, options, control)?;
+        let found = large::align(pair, similarity, options, control)?;
         if found.is_trusted || pairs > MOST_DENSE[1] || room.is_err() || control.spent() > 0.1 {
             let count = |control: &_| {
                 look_alikes(pair, |side, colours| distinguish(similarity, side, colours), control)

@@ -97,7 +97,7 @@ pub(super) fn mix(state: u64, value: u64) -> u64 {
 }
 
 /// Each node's neighbours in one direction, in rising order and without the node itself.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Lists<T> {
     pub offsets: Vec<usize>,
     pub entries: Vec<(u32, T)>,
@@ -159,18 +159,18 @@ pub(super) struct Pair<'a> {
 
 impl<'a> Pair<'a> {
     pub fn new(graphs: [&'a Graph; 2], seeds: Vec<u32>) -> Result<Self> {
+        Ok(Self::unlisted(graphs, seeds)?.listed())
+    }
+
+    /// With empty `views`, which is enough to judge a matching by its [`Self::objective`].
+    pub fn unlisted(graphs: [&'a Graph; 2], seeds: Vec<u32>) -> Result<Self> {
         let directions = 1 + usize::from(graphs.iter().any(|graph| graph.is_directed()));
         // A graph without edges cannot lack an edge attribute.
         let has_arcs = graphs.iter().all(|graph| graph.arc_count() > 0);
-        let lists =
-            |side: usize| (0..directions).map(|view| arc_lists(graphs[side], view == 1)).collect();
-        let is_large = graphs[0].arc_count() > blocks::PARALLEL_FROM;
-        let views =
-            if is_large { rayon::join(|| lists(0), || lists(1)).into() } else { [0, 1].map(lists) };
         Ok(Self {
             graphs,
             shape: graphs.map(Graph::node_count),
-            views,
+            views: [(); 2].map(|()| vec![Lists::default(); directions]),
             nodes: Channels::new(graphs.map(Graph::node_attributes), "node")?,
             arcs: Channels::new(
                 graphs.map(|g| if has_arcs { g.arc_attributes() } else { &[] }),
@@ -178,6 +178,16 @@ impl<'a> Pair<'a> {
             )?,
             seeds,
         })
+    }
+
+    pub fn listed(self) -> Self {
+        let (graphs, directions) = (self.graphs, self.views[0].len());
+        let lists =
+            |side: usize| (0..directions).map(|view| arc_lists(graphs[side], view == 1)).collect();
+        let is_large = graphs[0].arc_count() > blocks::PARALLEL_FROM;
+        let views =
+            if is_large { rayon::join(|| lists(0), || lists(1)).into() } else { [0, 1].map(lists) };
+        Self { views, ..self }
     }
 
     /// The weight of each arc of one graph.

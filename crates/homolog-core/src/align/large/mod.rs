@@ -38,6 +38,8 @@ const BURN_IN: usize = 4;
 const SAMPLES: usize = 14;
 const BYTES_PER_NODE: f64 = 700.0;
 const BYTES_PER_ARC: f64 = 50.0;
+/// A whole search takes over five times as long.
+const LEAST_SECONDS_PER_ARC: f64 = 1.2e-7;
 
 struct Networks<'a> {
     pair: &'a Pair<'a>,
@@ -206,6 +208,21 @@ impl<'a> Networks<'a> {
     }
 }
 
+/// Whether there are millions of arcs, and hardly the time to list them, which cannot be interrupted.
+pub(super) fn is_too_late(pair: &Pair, control: &Control) -> bool {
+    let arcs: usize = pair.graphs.iter().map(|graph| graph.arc_count()).sum();
+    arcs > 2_000_000 && control.seconds_left() < LEAST_SECONDS_PER_ARC * arcs as f64
+}
+
+/// The answer where there is no time to search.
+pub(super) fn arbitrary(pair: &Pair, options: &MatchOptions) -> Solution {
+    let mut partners = pair.seeds.clone();
+    if !options.partial {
+        complete(&mut partners, pair.shape[1]);
+    }
+    Solution { partners, status: Status::TimeLimit, iterations: 0 }
+}
+
 pub(super) fn align(
     pair: &Pair,
     similarity: Option<&Scores<f64>>,
@@ -226,15 +243,12 @@ pub(super) fn align(
         });
         Ok((classes, described.into_iter().collect::<Result<(Vec<_>, Vec<_>)>>()?))
     })?;
-    // What follows the search takes a little longer than this took.
-    let (whole, control) = (control, &control.sooner(1.7 * start.elapsed().as_secs_f64()));
+    // What follows the search takes a little longer than this took, and what follows the pooling a little less.
+    let took = start.elapsed().as_secs_f64();
+    let (pooling, control) = (control.sooner(0.7 * took), &control.sooner(1.7 * took));
     let Some((classes, (signatures, walks))) = prepared.filter(|_| control.seconds_left() > 0.0)
     else {
-        let mut partners = pair.seeds.clone();
-        if !options.partial {
-            complete(&mut partners, m);
-        }
-        let solution = Solution { partners, status: Status::TimeLimit, iterations: 0 };
+        let solution = arbitrary(pair, options);
         return Ok(Aligned { solution, confidence: vec![0.0; n], is_trusted: true });
     };
     let mut class_shares = vec![0.0; classes.count];
@@ -288,14 +302,14 @@ pub(super) fn align(
         }
     }
     let posterior = Posterior::new(&runs);
-    let mut partners = whole
+    let mut partners = pooling
         .until_deadline(|control| posterior.consensus(m, control))?
         .unwrap_or_else(|| posterior.best.best.clone());
     complete(&mut partners, m);
     let trust = posterior.trust(AGREEING);
     let shares: Vec<f64> =
         partners.iter().enumerate().map(|(i, &a)| trust * posterior.probability(i, a)).collect();
-    whole.check()?;
+    control.check()?;
     let chances = networks.support(&partners, posterior.best.noise, &shares);
     for (i, partner) in partners.iter_mut().enumerate() {
         *partner = if options.partial && chances[i] < 0.5 && pair.seeds[i] == NONE {
