@@ -208,3 +208,9 @@ def test_real_photographs(data, pairs, matcher, count, least):
 
     precision, right = scoring.precision_and_count(map(verdict, pairs(data)))
     assert precision >= least[0] and right >= least[1]
+
+
+def test_features_in_place_of_an_image_name_the_right_call():
+    features = homolog.extract(np.zeros((8, 8)))
+    with pytest.raises(homolog.InputError, match="of type Features.*match_features takes"):
+        homolog.match_images(features, features)
