@@ -36,3 +36,22 @@ def test_numpy_is_the_only_import():
 
 def test_every_name_is_there():
     assert all(getattr(homolog, name).__name__ == name for name in homolog.__all__)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda g: homolog.match(g, {}), "b: adjacency matrix: it has the type dict"),
+        (lambda g: homolog.match(g, g, seeds=3), "seeds: it has the type int"),
+        (lambda g: homolog.match(g, g, time_limit="5"), "time_limit: it has the type str"),
+        (lambda g: homolog.find(g, g, time_limit="5"), "time_limit: it has the type str"),
+        (lambda g: homolog.assign(g), "cost: it has the type Graph"),
+        (lambda g: homolog.assign([["1"]]), "cost: it has text"),
+        (lambda g: homolog.match_many(g), "graphs: it has the type Graph"),
+        (lambda g: homolog.distance(g, g, costs=2), "costs: it has the type int"),
+        (lambda g: homolog.Index([g]), "use Index.build"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(call, message):
+    with pytest.raises(homolog.InputError, match=message):
+        call(homolog.Graph.from_edges([(0, 1)]))

@@ -212,5 +212,5 @@ def test_real_photographs(data, pairs, matcher, count, least):
 
 def test_features_in_place_of_an_image_name_the_right_call():
     features = homolog.extract(np.zeros((8, 8)))
-    with pytest.raises(homolog.InputError, match="of type Features.*match_features takes"):
+    with pytest.raises(homolog.InputError, match="the type Features.*match_features takes"):
         homolog.match_images(features, features)

@@ -25,6 +25,10 @@ Matrix: TypeAlias = NDArray[Any] | tuple[tuple[int, int], Indices, Indices, NDAr
 KINDS: dict[np.dtype[Any], str] = {np.dtype(kind): kind for kind in ("f8", "f4", "i8", "u8")}
 
 
+def wrong_type(value: object, argument: str, cure: str) -> InputError:
+    return InputError(f"{argument}: it has the type {type(value).__name__}; {cure}")
+
+
 def _tensor(tensor: Any) -> Any:
     """A PyTorch tensor's values, on whatever device and in whatever layout and precision."""
     tensor = tensor.detach().cpu().to_dense()
@@ -43,7 +47,10 @@ def _numbers(value: object, argument: str) -> NDArray[Any]:
     except (TypeError, ValueError) as error:
         raise InputError(f"{argument}: {error}; give a rectangular array of numbers") from None
     if found.dtype.kind not in "biuf":
-        raise InputError(f"{argument}: it has the type {found.dtype}; give real numbers of 64 bits")
+        if found.ndim == 0 and not isinstance(value, np.ndarray):
+            raise wrong_type(value, argument, "give an array of numbers")
+        kind = "text" if found.dtype.kind in "SU" else f"the type {found.dtype}"
+        raise InputError(f"{argument}: it has {kind}; give real numbers of 64 bits")
     return found
 
 
@@ -109,6 +116,13 @@ def count(value: Any, argument: str) -> int:
     return operator.index(value)
 
 
+def seconds(time_limit: Any) -> float | None:
+    """No limit is None, because JSON has no infinity."""
+    if time_limit is not None and not hasattr(time_limit, "__float__"):
+        raise wrong_type(time_limit, "time_limit", "give a number of seconds")
+    return None if time_limit in (None, np.inf) else float(time_limit)
+
+
 def index_pairs(value: Any, argument: str) -> Indices:
     """k × 2 indices."""
     pairs = array(value, argument, 2) if len(value) else np.empty((0, 2))
@@ -123,6 +137,8 @@ def index_pairs(value: Any, argument: str) -> Indices:
 
 def rows_of_two(rows: Iterable[Any], argument: str) -> list[tuple[Any, ...]]:
     """The rows as tuples, each checked to be a pair."""
+    if not isinstance(rows, Iterable):
+        raise wrong_type(rows, argument, "give a list of pairs")
     pairs = []
     for k, row in enumerate(rows):
         pairs.append(tuple(row) if isinstance(row, Iterable) and not isinstance(row, str) else ())
@@ -178,4 +194,4 @@ def options(**given: Any) -> str:
 def search(method: Method, time_limit: float | None, seed: int) -> tuple[str, float | None, int]:
     options = dict(method) if isinstance(method, Mapping) else {"name": method}
     text = json.dumps(options, default=number)
-    return text, time_limit, count(seed, "seed")
+    return text, seconds(time_limit), count(seed, "seed")

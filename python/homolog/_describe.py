@@ -19,11 +19,11 @@ def picture(image: Any) -> NDArray[np.uint8 | np.uint16] | _convert.Path:
         image = image if image.mode in ("L", "RGB") else image.convert("RGBA")
     pixels = np.asarray(image)
     if pixels.ndim not in (2, 3):
-        found = (
-            f"has the shape {pixels.shape}" if pixels.ndim else f"is of type {type(image).__name__}"
-        )
-        hint = "; match_features takes features" if hasattr(image, "descriptors") else ""
-        raise InputError(f"image: it {found}; give rows of pixels, or a path{hint}")
+        cure = "give rows of pixels, or a path"
+        if pixels.ndim == 0:
+            hint = "; match_features takes features" if hasattr(image, "descriptors") else ""
+            raise _convert.wrong_type(image, "image", cure + hint)
+        raise InputError(f"image: it has the shape {pixels.shape}; {cure}")
     if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
         return np.require(np.atleast_3d(pixels), f"u{pixels.itemsize}", "A")
     white = 1 if pixels.dtype.kind in "bf" else 255

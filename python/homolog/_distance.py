@@ -1,6 +1,5 @@
 """Graph edit distance."""
 
-import math
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -69,16 +68,13 @@ def prices(costs: Costs | None) -> dict[str, Any]:
         listed = [(labels(key), cost) for key, cost in given.items() if key is not None]
         return {"usual": given.get(None, 1), "labels": listed}
 
+    if not isinstance(costs, Mapping | None):
+        raise _convert.wrong_type(costs, "costs", 'give a mapping such as {"node_insert": 2}')
     return {name: price(given) for name, given in (costs or {}).items()}
 
 
-def seconds(time_limit: float | None) -> float | None:
-    """JSON has no infinity."""
-    return None if time_limit == math.inf else time_limit
-
-
 def distance_options(costs: Costs | None, time_limit: float | None) -> str:
-    return _convert.options(costs=prices(costs), time_limit=seconds(time_limit))
+    return _convert.options(costs=prices(costs), time_limit=_convert.seconds(time_limit))
 
 
 def bounded(values: Floats, lower: Floats, bounds: bool) -> Floats | tuple[Floats, Floats]:

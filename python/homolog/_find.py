@@ -110,7 +110,7 @@ def find(
     native = _homolog.Copies(
         [small._parts, large._parts],
         directed,
-        (bool(induced), most, not lists, time_limit),
+        (bool(induced), most, not lists, _convert.seconds(time_limit)),
     )
     if lists:
         return Copies(native, small, large, directed)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from . import _convert, _homolog, _networkx
 from ._collection import Collection, Graphs, native, one_graph, opened
 from ._device import Device, placed
-from ._distance import seconds
 from ._errors import InputError
 from ._homolog import History
 from ._model import Model
@@ -130,7 +129,9 @@ class GMN(Model):
         settings = _convert.options(
             **{k: v for k, v in options.items() if (k, v) != ("steps", None)}
         )
-        return self._model.fit(examples, held_out, seconds(time_limit), settings, bool(progress))
+        return self._model.fit(
+            examples, held_out, _convert.seconds(time_limit), settings, bool(progress)
+        )
 
     @placed
     def evaluate(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _convert, _homolog
 from ._collection import Collection, Graphs, native, one_graph, opened
 from ._device import Device, placed
-from ._distance import Costs, prices, seconds
+from ._distance import Costs, prices
 from ._errors import InputError
 from ._stored import reduced
 
@@ -66,6 +66,8 @@ class Index:
     """
 
     def __init__(self, index: _homolog.Index) -> None:
+        if not isinstance(index, _homolog.Index):
+            raise InputError("Index: it is not called itself; use Index.build or Index.load")
         self._index = index
 
     @classmethod
@@ -154,7 +156,9 @@ class Index:
         self._check(model)
         k, (_, takes_graphs, directed, _) = _convert.count(k, "k"), self._index.facts()
         if takes_graphs or rerank is not None:
-            settings = _convert.options(k=k, **{name: seconds(options[name]) for name in options})
+            if "time_limit" in options:
+                options["time_limit"] = _convert.seconds(options["time_limit"])
+            settings = _convert.options(k=k, **options)
             network = None if rerank is None else _network(rerank, "rerank")
             found = self._index.search(native(queries, "queries", directed), network, settings)
         else:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _convert, _homolog
+from . import _adapters, _convert, _homolog
 from ._collection import one_graph
 from ._errors import InputError
 from ._homolog import Matching
@@ -80,6 +80,8 @@ def match_many(
     """
     if kind not in (None, "graphs", "points"):
         raise InputError(f'kind: {kind!r} is not allowed; use "graphs" or "points"')
+    if not isinstance(graphs, Iterable | os.PathLike) or _adapters.is_graph(graphs):
+        raise _convert.wrong_type(graphs, "graphs", "give a list of graphs or of point sets")
     sources = [graphs] if isinstance(graphs, str | os.PathLike) else list(graphs)
     settings = bool(partial), _convert.search(method, time_limit, seed)
     if kind == "points" or (kind is None and any(map(_is_points, sources))):

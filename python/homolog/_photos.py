@@ -93,7 +93,7 @@ def features_of(value: Any, argument: str) -> Features:
         return Features.load(value)
     if not isinstance(value, Features):
         cure = "give homolog.Features or their file; match_images takes images"
-        raise InputError(f"{argument}: it has the type {type(value).__name__}; {cure}")
+        raise _convert.wrong_type(value, argument, cure)
     fields = ("keypoints", "descriptors", "size", "scores", "scales", "orientations", "extractor")
     return Features(*(getattr(value, name) for name in fields))
 

@@ -115,5 +115,6 @@ def match_collection(
     paths, settings = paths_of(images), settings_of(pairs, max_keypoints=max_keypoints, **options)
     networks = name_of(extractor, "extractor"), matcher_of(matcher)
     return SceneMatches(
-        colmap, lambda file: _homolog.match_collection(paths, file, *networks, settings, progress)
+        colmap,
+        lambda file: _homolog.match_collection(paths, file, *networks, settings, bool(progress)),
     )
