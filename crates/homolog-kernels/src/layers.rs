@@ -7,6 +7,8 @@ use crate::packed::{HEIGHT, Packed, Rows, load, multiply, store};
 use crate::tile::LANES;
 
 const BLOCK: usize = 16 * HEIGHT;
+/// In multiply-adds.
+const WORTH_A_THREAD: usize = 1 << 21;
 
 pub struct Layer {
     weight: Packed,
@@ -43,17 +45,26 @@ impl Layer {
     }
 }
 
+/// Shares the rows evenly among the threads that are worth waking. A row's result does not depend on its block.
+fn block_height(rows: usize, layers: &[Layer]) -> usize {
+    let weights: usize = layers.iter().map(|layer| layer.weight.depth * layer.bias.len()).sum();
+    let threads = (rows * weights / WORTH_A_THREAD).clamp(1, rayon::current_num_threads());
+    let blocks = rows.div_ceil(BLOCK).max(1).next_multiple_of(threads);
+    rows.div_ceil(blocks).max(1).next_multiple_of(HEIGHT)
+}
+
 /// Applies the layers in turn to the `inputs` laid side by side.
 pub fn perceptron(inputs: &[Rows], layers: &[Layer]) -> Vec<f32> {
     let (width, outputs) = (layers[0].weight.depth, layers[layers.len() - 1].weight.columns);
     let widest = layers.iter().map(|layer| layer.bias.len()).fold(width, usize::max);
     let mut out = vec![0.0; inputs[0].count * outputs];
-    let scratch = || [(); 2].map(|()| Aligned::zeros(BLOCK * widest));
+    let height = block_height(inputs[0].count, layers);
+    let scratch = || [(); 2].map(|()| Aligned::zeros(height * widest));
     blocks::map_in_order(
-        out.chunks_mut(BLOCK * outputs).enumerate().collect(),
+        out.chunks_mut(height * outputs).enumerate().collect(),
         scratch,
         |[from, to], (block, out)| {
-            let (first, count) = (block * BLOCK, out.len() / outputs);
+            let (first, count) = (block * height, out.len() / outputs);
             for (row, mut joined) in (first..first + count).zip(from.chunks_mut(width)) {
                 for input in inputs {
                     let (own, rest) = joined.split_at_mut(input.width);
