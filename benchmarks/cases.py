@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 from scipy.stats import special_ortho_group
 
 import homolog
@@ -36,6 +37,13 @@ def noisy_pair(
 def random_edges(n: int, degree: int, seed: int = 0) -> Array:
     edges = np.random.default_rng(seed).integers(0, n, (n * degree // 2, 2))
     return np.asarray(edges[edges[:, 0] != edges[:, 1]])
+
+
+def flows_and_distances(n: int) -> tuple[Array, Array]:
+    rng = np.random.default_rng(n)
+    places = rng.random((n, 2))
+    flows = rng.integers(0, 20, (n, n)) * (rng.random((n, n)) < 0.3)
+    return flows.astype(float), np.round(100 * cdist(places, places))
 
 
 def moved(points: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -4,13 +4,11 @@ import csv
 import statistics
 import subprocess
 import tempfile
-import time
 from functools import cache, partial
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
-import scipy.optimize
 
 import homolog
 import networks
@@ -135,8 +133,8 @@ def qaplib() -> Table:
         for own, limit in zip(ours, (1, None), strict=True):
             found, seconds = timed(partial(homolog.qap, a, b, time_limit=limit))
             own.append((found.objective / known - 1, seconds))
-        value, seconds = timed(partial(restarted_faq, a, b))
-        theirs.append((value / known - 1, seconds))
+        restarted, seconds = timed(partial(peers.restarted_faq, a, b, 1))
+        theirs.append((restarted.fun / known - 1, seconds))
     table = [[f"{len(best)} instances", "mean gap", "best known reached", "total time"]]
     for name, runs in results.items():
         gaps, times = np.array(runs).T
@@ -144,11 +142,3 @@ def qaplib() -> Table:
             [name, f"{100 * gaps.mean():.2f}%", str((gaps <= 0).sum()), duration(times.sum())]
         )
     return table
-
-
-def restarted_faq(a: peers.Array, b: peers.Array) -> float:
-    options = {"P0": "randomized", "rng": np.random.default_rng(0)}
-    end, best = time.perf_counter() + 1, scipy.optimize.quadratic_assignment(a, b).fun
-    while time.perf_counter() < end:
-        best = min(best, scipy.optimize.quadratic_assignment(a, b, options=options).fun)
-    return float(best)

@@ -27,6 +27,16 @@ def scipy_faq(a: Array, b: Array) -> Array:
     return np.asarray(found.col_ind[: len(a)])
 
 
+def restarted_faq(a: Array, b: Array, seconds: float, maximize: bool = False) -> Any:
+    """SciPy's best result, from its usual start and then from random ones for some `seconds`."""
+    end, options = time.perf_counter() + seconds, {"maximize": maximize}
+    runs = [scipy.optimize.quadratic_assignment(a, b, options=options)]
+    random = options | {"P0": "randomized", "rng": np.random.default_rng(0)}
+    while time.perf_counter() < end:
+        runs.append(scipy.optimize.quadratic_assignment(a, b, options=random))
+    return (max if maximize else min)(runs, key=lambda run: run.fun)
+
+
 def goat(a: Array, b: Array) -> Array:
     from graspologic.match import graph_match
 

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import cluster
+import effort
 import graphs
 import hard
 import learned
@@ -66,6 +67,8 @@ SECTIONS: list[Callable[[], Table]] = [
     spectral.mnist_step,
     width_solvers.width_costs,
     width_solvers.width_graphs,
+    effort.noisy_graphs,
+    effort.time_limits,
     width_models.width_models,
 ]
 ON_REAL_DATA = [

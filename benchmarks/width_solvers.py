@@ -70,10 +70,7 @@ def objectives(found: Any, theirs: Any) -> str:
 
 def quadratic(folder: Path) -> Iterator[Case]:
     for n in (12, 40, 400):
-        rng = np.random.default_rng(n)
-        places = rng.random((n, 2))
-        a = (rng.integers(0, 20, (n, n)) * (rng.random((n, n)) < 0.3)).astype(float)
-        b = np.round(100 * cdist(places, places))
+        a, b = cases.flows_and_distances(n)
         np.savetxt(file := folder / "qap.dat", np.vstack([a, b]), "%d", header=str(n), comments="")
         others = {"SciPy": partial(scipy.optimize.quadratic_assignment, a, b)}
         for method, job in [("faq", "faq"), ("auto", "qap")]:
