@@ -18,6 +18,7 @@ pub mod attention;
 pub mod blocks;
 pub mod chebyshev;
 pub mod codes;
+pub mod coincide;
 pub mod convolution;
 pub mod dense;
 pub mod edge_kernel;

@@ -3,10 +3,14 @@
 //! A point and its neighbours fix a frame. The coordinates of the other neighbours in that frame do not depend on
 //! the transform, so two frames in which many of them coincide propose one.
 
+use std::sync::Arc;
+
 use homolog_kernels::blocks;
+use homolog_kernels::coincide::{self, Patch};
 
 use super::Transform;
 use crate::graph::Tree;
+use crate::matching::pairs_of;
 use crate::{Control, Points, Result};
 
 /// The neighbours that are compared on the left, and those among which they are sought on the right.
@@ -18,12 +22,15 @@ const TOLERANCE: f32 = 0.22;
 
 type Vector = [f32; 3];
 
-/// A centre and the points that span its axes, and the neighbours' coordinates by axis.
+/// A centre, and its neighbours' coordinates along the axes that one or two of them span.
+#[derive(Clone)]
 struct Frame {
-    corners: [usize; 3],
-    /// The second corner's coordinates, which a partner frame must share.
+    centre: usize,
+    near: Arc<[usize]>,
+    /// The second spanning point's coordinates, which a partner frame must share.
     shape: [f32; 2],
-    axes: [[f32; NEIGHBOURS[1]]; 3],
+    /// A mirror image differs in the last.
+    axes: Patch,
 }
 
 fn dot(a: Vector, b: Vector) -> f32 {
@@ -38,8 +45,8 @@ fn frames(
     centre: usize,
     ranks: std::ops::Range<usize>,
     seconds: usize,
-) -> (Vec<usize>, Vec<Frame>) {
-    let near: Vec<usize> =
+) -> Vec<Frame> {
+    let near: Arc<[usize]> =
         tree.neighbours(points, centre, NEIGHBOURS[1]).into_iter().map(|near| near.1).collect();
     let offset = |&k: &usize| -> Vector {
         std::array::from_fn(|axis| {
@@ -59,38 +66,50 @@ fn frames(
                 let y = y.map(|part| part / height);
                 let z = [[1, 2], [2, 0], [0, 1]]
                     .map(|[a, b]| (x[a] * y[b] - x[b] * y[a]) / square.sqrt());
-                let axes = [x, y, z].map(|axis| {
-                    std::array::from_fn(|k| {
-                        offsets.get(k).map_or(1e6, |&own| dot(own, axis) / square)
-                    })
-                });
-                found.push(Frame {
-                    corners: [centre, near[first], near[second]],
-                    shape: [along, height],
-                    axes,
-                });
+                let axes =
+                    if points.dimension() == 2 { [x, z, y] } else { [x, y, z] }.map(|axis| {
+                        std::array::from_fn(|k| {
+                            offsets.get(k).map_or(1e6, |&own| dot(own, axis) / square)
+                        })
+                    });
+                found.push(Frame { centre, near: near.clone(), shape: [along, height], axes });
             }
         }
     }
-    (near, found)
+    found
 }
 
-/// For each left neighbour, how well the closest right one fits, from 0 to 1, and which that is.
-#[inline]
-fn fits(
-    ours: &Frame,
-    theirs: &Frame,
-    signs: Vector,
-    count: usize,
-) -> impl Iterator<Item = [f32; NEIGHBOURS[1]]> {
-    (0..count).map(move |k| {
-        let square = |other: usize| {
-            (0..3)
-                .map(|axis| (signs[axis] * ours.axes[axis][k] - theirs.axes[axis][other]).powi(2))
-                .sum::<f32>()
+/// Two frames in which many neighbours coincide.
+struct Proposal<'a> {
+    score: f32,
+    ours: &'a Frame,
+    theirs: Frame,
+    /// −1 for a mirror image.
+    mirror: f32,
+}
+
+impl Proposal<'_> {
+    /// The neighbours that coincide, and then the centres.
+    fn pairs(&self) -> Vec<[usize; 2]> {
+        let Self { ours, theirs, mirror, .. } = self;
+        let landing = |(k, &i): (usize, &usize)| {
+            let square = |other: usize| {
+                let gap = |(axis, sign): (usize, f32)| {
+                    sign * ours.axes[axis][k] - theirs.axes[axis][other]
+                };
+                [1.0, 1.0, *mirror]
+                    .into_iter()
+                    .enumerate()
+                    .map(|axis| gap(axis).powi(2))
+                    .sum::<f32>()
+            };
+            let squares = theirs.near.iter().enumerate().map(|(other, &a)| (square(other), a));
+            let close = squares.filter(|own| own.0 < TOLERANCE * TOLERANCE);
+            close.min_by(|a, b| a.0.total_cmp(&b.0)).map(|own| [i, own.1])
         };
-        std::array::from_fn(|other| 1.0 - square(other) / (TOLERANCE * TOLERANCE))
-    })
+        let neighbours = ours.near.iter().take(NEIGHBOURS[0]).enumerate().filter_map(landing);
+        neighbours.chain([[ours.centre, theirs.centre]]).collect()
+    }
 }
 
 /// Sets of pairs that each suggest a transform, the most promising first.
@@ -100,61 +119,44 @@ fn proposals(
     anchors: &[usize],
     control: &Control,
 ) -> Result<Vec<Vec<[usize; 2]>>> {
-    let (is_flat, few) = (points[0].dimension() == 2, points[0].len() < 8);
+    let few = points[0].len() < 8;
     let own = |&centre: &usize| {
-        let (near, mut found) =
-            frames(points[0], trees[0], centre, if few { 0..4 } else { 2..5 }, 5);
+        let found = frames(points[0], trees[0], centre, if few { 0..4 } else { 2..5 }, 5);
         let step = found.len().div_ceil(4).max(1);
-        found = found.into_iter().step_by(step).collect();
-        (near, found)
+        found.into_iter().step_by(step)
     };
-    let ours: Vec<_> = anchors.iter().map(own).collect();
-    let parts =
-        blocks::map((0..points[1].len()).collect::<Vec<_>>().chunks(32).collect(), |centres| {
-            let mut best = Vec::<(f32, Vec<[usize; 2]>)>::new();
-            for &centre in centres.iter().take(if control.expired()? { 0 } else { usize::MAX }) {
-                let (their_near, theirs) = frames(points[1], trees[1], centre, 0..9, 9);
-                for (near, frame) in ours
-                    .iter()
-                    .flat_map(|(near, frames)| frames.iter().map(move |frame| (near, frame)))
-                {
-                    let count = near.len().min(NEIGHBOURS[0]);
-                    let alike = theirs.iter().filter(|other| {
-                        (0..2).all(|k| (frame.shape[k] - other.shape[k]).abs() < TOLERANCE)
-                    });
-                    for (other, mirror) in alike.flat_map(|other| [(other, 1.0), (other, -1.0)]) {
-                        let signs = if is_flat { [1.0, mirror, 1.0] } else { [1.0, 1.0, mirror] };
-                        let score: f32 = fits(frame, other, signs, count)
-                            .map(|row| {
-                                row.into_iter().fold(0.0, |a: f32, b| if b > a { b } else { a })
-                            })
-                            .sum();
-                        if best.get(PROPOSALS - 1).is_none_or(|last| score > last.0) {
-                            let closest = |(row, &i): ([f32; NEIGHBOURS[1]], &usize)| {
-                                let at = (0..their_near.len())
-                                    .filter(|&at| row[at] > 0.0)
-                                    .max_by(|&a, &b| row[a].total_cmp(&row[b]))?;
-                                Some([i, their_near[at]])
-                            };
-                            let pairs = fits(frame, other, signs, count)
-                                .zip(near)
-                                .filter_map(closest)
-                                .chain([[frame.corners[0], centre]])
-                                .collect();
+    let (left, centres): (Vec<Frame>, Vec<usize>) =
+        (anchors.iter().flat_map(own).collect(), (0..points[1].len()).collect());
+    let parts = blocks::map(centres.chunks(32).collect(), |centres| {
+        let mut best = Vec::<Proposal>::new();
+        for &centre in centres.iter().take(if control.expired()? { 0 } else { usize::MAX }) {
+            let right = frames(points[1], trees[1], centre, 0..9, 9);
+            for ours in &left {
+                let is_alike = |theirs: &&Frame| {
+                    (0..2).all(|k| (ours.shape[k] - theirs.shape[k]).abs() < TOLERANCE)
+                };
+                let alike = right.iter().filter(is_alike).map(|theirs| (theirs, &theirs.axes));
+                let count = ours.near.len().min(NEIGHBOURS[0]);
+                coincide::scores(&ours.axes, count, alike, TOLERANCE, |theirs, scores| {
+                    for (score, mirror) in scores.into_iter().zip([1.0, -1.0]) {
+                        if best.get(PROPOSALS - 1).is_none_or(|last| score > last.score) {
+                            let rank = best.partition_point(|known| known.score >= score);
                             best.insert(
-                                best.partition_point(|known| known.0 >= score),
-                                (score, pairs),
+                                rank,
+                                Proposal { score, ours, theirs: theirs.clone(), mirror },
                             );
                             best.truncate(PROPOSALS);
                         }
                     }
-                }
+                });
             }
-            Ok(best)
-        });
-    let mut best = parts.into_iter().collect::<Result<Vec<_>>>()?.concat();
-    best.sort_by(|a, b| b.0.total_cmp(&a.0));
-    Ok(best.into_iter().take(PROPOSALS).map(|proposal| proposal.1).collect())
+        }
+        Ok(best)
+    });
+    let mut best: Vec<_> =
+        parts.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    best.sort_by(|a, b| b.score.total_cmp(&a.score));
+    Ok(best.iter().take(PROPOSALS).map(Proposal::pairs).collect())
 }
 
 /// A transform, and how many left points it takes close to a right one, each counted by how close.
@@ -205,27 +207,37 @@ fn spread(
     fit
 }
 
-/// For two or three dimensions. `spacing` is the usual distance between right points.
-pub(super) fn search(points: [&Points; 2], spacing: f64, control: &Control) -> Result<Option<Fit>> {
+/// For two or three dimensions. `spacing` is the usual distance between right points. It ends early at a good fit, or
+/// at one that bears out the matching `found` by other means.
+pub(super) fn search(
+    points: [&Points; 2],
+    spacing: f64,
+    found: &[u32],
+    control: &Control,
+) -> Result<Option<Fit>> {
     const ANCHORS: usize = 8;
     if !(2..=3).contains(&points[0].dimension()) {
         return Ok(None);
     }
     let (trees, n, mut best) = (points.map(Tree::new), points[0].len(), None::<Fit>);
     let rounds = n.div_ceil(ANCHORS).min(6);
+    let is_enough = |fit: &Fit| {
+        let is_close = |&[i, a]: &[usize; 2]| {
+            points[1].squared_distance(a, &fit.transform.apply(points[0].point(i)))
+                < spacing.powi(2)
+        };
+        fit.score > if n > 1000 { 0.25 } else { 0.5 }
+            || 2 * pairs_of(found).filter(is_close).count() > n
+    };
     for round in 0..rounds {
         let anchors: Vec<usize> = (0..ANCHORS)
             .map(|k| (k * rounds + round) * n.max(ANCHORS * rounds) / (ANCHORS * rounds))
             .filter(|&i| i < n)
             .collect();
-        let found = proposals(points, trees.each_ref(), &anchors, control)?;
-        let fits = blocks::map(found, |pairs| spread(points, trees.each_ref(), pairs, spacing));
+        let proposed = proposals(points, trees.each_ref(), &anchors, control)?;
+        let fits = blocks::map(proposed, |pairs| spread(points, trees.each_ref(), pairs, spacing));
         best = fits.into_iter().chain(best).max_by(|a, b| a.score.total_cmp(&b.score));
-        if best
-            .as_ref()
-            .is_some_and(|best| best.score > if n > 1000 { 0.25 } else { 0.5 } && n >= 20)
-            || control.expired()?
-        {
+        if n >= 20 && best.as_ref().is_some_and(is_enough) || control.expired()? {
             break;
         }
     }

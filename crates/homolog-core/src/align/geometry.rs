@@ -1,5 +1,7 @@
 //! Where a matching says that each left point should lie, and how well the right points agree.
 
+use std::cmp::Ordering;
+
 use faer::Mat;
 use faer::linalg::solvers::Solve;
 use homolog_kernels::blocks;
@@ -129,13 +131,15 @@ impl<'a> Geometry<'a> {
             let near: Vec<[usize; 2]> =
                 self.neighbours[i].iter().filter_map(|&j| Some([j, trusted[j]?])).collect();
             let square = |j: usize, k: usize| left.squared_distance(j, left.point(k));
-            let reach =
-                statistics::unit([statistics::mean(near.iter().map(|pair| square(pair[0], i)))]);
-            // Kriging with a linear kernel, in which far neighbours are noisier.
-            let kernel = Mat::from_fn(near.len(), near.len(), |p, q| {
-                let (j, k) = (near[p][0], near[q][0]);
-                let noise = if p == q { 0.05 + 0.2 * square(j, i) / reach } else { 0.0 };
-                1.0 + (square(j, i) + square(k, i) - square(j, k)) / (2.0 * reach) + noise
+            let away: Vec<f64> = near.iter().map(|pair| square(pair[0], i)).collect();
+            let scale = statistics::unit([statistics::mean(away.iter().copied())]).recip();
+            // Kriging with a linear kernel, in which far neighbours are noisier. Only the lower half is read.
+            let kernel = Mat::from_fn(near.len(), near.len(), |p, q| match p.cmp(&q) {
+                Ordering::Less => 0.0,
+                Ordering::Equal => 1.05 + 1.2 * scale * away[p],
+                Ordering::Greater => {
+                    1.0 + 0.5 * scale * (away[p] + away[q] - square(near[p][0], near[q][0]))
+                }
             });
             let Ok(factors) = kernel.llt(faer::Side::Lower) else { continue };
             let weights = factors.solve(Mat::<f64>::ones(near.len(), 1));

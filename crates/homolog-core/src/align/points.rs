@@ -82,7 +82,7 @@ fn match_clouds(
 ) -> Result<Option<Matching>> {
     let evidence = Evidence::new(points.map(Points::len), &Default::default(), None);
     let geometry = Geometry::new(points, &evidence);
-    let Some(fit) = frames::search(points, geometry.spacing, &control.portion(0.6))? else {
+    let Some(fit) = frames::search(points, geometry.spacing, &[], &control.portion(0.6))? else {
         return Ok(None);
     };
     let is_found = fit.score > 0.25;
@@ -199,7 +199,7 @@ fn match_normalised(
         };
         match number {
             0 => Ok(first.partners.clone()),
-            1 => match frames::search(points, geometry.spacing, solving)? {
+            1 => match frames::search(points, geometry.spacing, &first.partners, solving)? {
                 Some(fit) => geometry.nearest_moved(&fit.transform, control),
                 None => geometry.nearest_unmoved(control),
             },

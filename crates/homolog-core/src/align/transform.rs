@@ -31,7 +31,9 @@ impl Transform {
 
     /// The coordinates of all the moved points.
     pub(super) fn apply_all(&self, points: &Points) -> Vec<f64> {
-        (0..points.len()).flat_map(|i| self.image(points.point(i))).collect()
+        let mut moved = Vec::with_capacity(points.len() * self.shift.len());
+        (0..points.len()).for_each(|i| moved.extend(self.image(points.point(i))));
+        moved
     }
 
     pub fn is_mirrored(&self) -> bool {
