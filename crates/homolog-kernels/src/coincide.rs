@@ -9,6 +9,7 @@ pub type Patch = [[f32; LANES]; 3];
 
 /// Calls `emit` with each label of `theirs` and two scores: as it is, and mirrored in the last axis. Each of our first
 /// `count` points adds one less its squared distance to their nearest in units of `reach`, if that is positive.
+#[allow(clippy::needless_range_loop)]
 pub fn scores<'a, L>(
     ours: &Patch,
     count: usize,
